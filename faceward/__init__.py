@@ -1,0 +1,1 @@
+"""Defends faces against forgery: the command line and the Python API."""

@@ -1,0 +1,1 @@
+"""Plain PyTorch, NumPy and scikit-learn, without Lightning."""

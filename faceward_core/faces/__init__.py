@@ -1,0 +1,1 @@
+"""Detect, track, align, mask and cache faces, and paste them back."""

@@ -1,0 +1,1 @@
+"""Videos and photos. The only importer of PyAV and Pillow."""

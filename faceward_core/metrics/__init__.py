@@ -1,0 +1,1 @@
+"""Flicker, visibility and biometric error rates."""

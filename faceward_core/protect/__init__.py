@@ -1,0 +1,1 @@
+"""Perturbation generators, attack objectives and the budget."""

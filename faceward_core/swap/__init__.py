@@ -1,0 +1,1 @@
+"""Face-swapping autoencoders, their loss and blending."""
