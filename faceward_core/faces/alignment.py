@@ -1,0 +1,102 @@
+"""Similarity fits, and resampling between a picture and an aligned crop.
+
+A matrix is 3x3 and takes picture coordinates to crop coordinates; whole numbers are pixel centres.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from faceward_core.faces.shape import AVERAGE_SHAPE, bounding_box, pixel_window
+
+# The jaw line slides with pose, so only brows, eyes, nose and mouth are fitted.
+INNER_LANDMARKS = slice(17, 68)
+
+
+@dataclass(frozen=True)
+class Framing:
+    """A crop of `size` pixels a side, of whose width the face takes the share `coverage`."""
+
+    size: int = 128
+    coverage: float = 0.7
+
+    def __post_init__(self) -> None:
+        if not (8 <= self.size <= 1024 and 0.2 <= self.coverage <= 1):
+            raise ValueError("a crop needs a size from 8 to 1024 and a coverage from 0.2 to 1")
+
+    @property
+    def template(self) -> np.ndarray:
+        """Where the average face's landmarks lie in the crop."""
+        box = bounding_box(AVERAGE_SHAPE)
+        centred = (AVERAGE_SHAPE - (box[:2] + box[2:]) / 2) / (box[2] - box[0])
+        return centred * self.coverage * self.size + (self.size - 1) / 2
+
+    def fit(self, landmarks: np.ndarray) -> np.ndarray:
+        return fit_similarity(landmarks[INNER_LANDMARKS], self.template[INNER_LANDMARKS])
+
+
+def fit_similarity(source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """The least-squares rotation, scale and shift: one multiplication and one sum in the complex plane."""
+    start, end = source @ [1, 1j], target @ [1, 1j]
+    centred = start - start.mean()
+    turn = np.vdot(centred, end - end.mean()) / max(np.vdot(centred, centred).real, 1e-9)
+    shift = end.mean() - turn * start.mean()
+    return np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag], [0, 0, 1]])
+
+
+def transform(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
+    return points @ matrix[:2, :2].T + matrix[:2, 2]
+
+
+def resize(picture: np.ndarray, height: int, width: int) -> np.ndarray:
+    """Antialiased resizing of (height, width, channels) uint8 pixels."""
+    pixels = torch.from_numpy(np.ascontiguousarray(picture))[None].permute(0, 3, 1, 2)
+    resized = functional.interpolate(pixels, (height, width), mode="bilinear", antialias=True)
+    return resized[0].permute(1, 2, 0).contiguous().numpy()
+
+
+def crop_window(matrix: np.ndarray, size: int, height: int, width: int) -> tuple[slice, slice]:
+    """The part of the picture that the crop covers."""
+    corners = np.array([[-1, -1], [size, -1], [-1, size], [size, size]])
+    return pixel_window(bounding_box(transform(np.linalg.inv(matrix), corners)), height, width)
+
+
+def cut_crop(picture: np.ndarray, matrix: np.ndarray, size: int) -> Tensor:
+    """The (3, size, size) uint8 crop. Pixels are averaged, as a forger's resizing does, so nothing aliases."""
+    rows, columns = crop_window(matrix, size, *picture.shape[:2])
+    region = picture[rows, columns]
+    height, width = region.shape[:2]
+    scale = float(np.hypot(*matrix[0, :2]))
+    oversampling = 1 if scale >= 1 else 2
+    if scale < 0.4:
+        region = resize(region, max(1, round(height * 2 * scale)), max(1, round(width * 2 * scale)))
+    to_region = _to_unit(columns.start, rows.start, width, height) @ np.linalg.inv(matrix)
+    source = torch.from_numpy(region.astype(np.float32)).permute(2, 0, 1)
+    side = size * oversampling
+    fine = _sample(source, to_region @ np.linalg.inv(_to_unit(0, 0, size, size)), side, side, "border")
+    return functional.avg_pool2d(fine, oversampling).round().to(torch.uint8)
+
+
+def paste_crop(crop: Tensor, matrix: np.ndarray, window: tuple[slice, slice]) -> Tensor:
+    """Float (channels, size, size) values resampled onto a window of the picture; zero outside the crop."""
+    rows, columns = window
+    height, width, size = rows.stop - rows.start, columns.stop - columns.start, crop.shape[-1]
+    from_window = np.linalg.inv(_to_unit(columns.start, rows.start, width, height))
+    return _sample(crop, _to_unit(0, 0, size, size) @ matrix @ from_window, height, width, "zeros")
+
+
+def _to_unit(left: int, top: int, width: int, height: int) -> np.ndarray:
+    """From pixel coordinates to the -1..1 square of `grid_sample`."""
+    return np.array(
+        [[2 / width, 0, (1 - 2 * left) / width - 1], [0, 2 / height, (1 - 2 * top) / height - 1], [0, 0, 1]]
+    )
+
+
+def _sample(source: Tensor, to_source: np.ndarray, height: int, width: int, padding: str) -> Tensor:
+    theta = torch.tensor(to_source[:2], dtype=torch.float32, device=source.device)
+    x, y = ((torch.arange(count, device=source.device) * 2 + 1) / count - 1 for count in (width, height))
+    grid = (x[:, None] * theta[:, 0] + theta[:, 2])[None] + (y[:, None] * theta[:, 1])[:, None]
+    return functional.grid_sample(source[None], grid[None], padding_mode=padding, align_corners=False)[0]

@@ -1,0 +1,37 @@
+"""The average face: 68 landmarks in the iBUG order, and boxes around landmarks."""
+
+import numpy as np
+
+# Thousandths of a HOG detector's box: the mean over the two built-in portraits and their mirror images.
+_POINTS = """
+38,307 46,428 62,547 84,665 126,778 190,876 279,951 381,1007 500,1023 619,1007 721,951 810,876 874,778
+916,665 938,547 954,428 962,307 116,206 165,141 245,116 329,124 405,158 595,158 671,124 755,116 835,141
+884,206 500,258 500,339 500,416 500,497 395,546 446,562 500,579 554,562 605,546 212,276 261,241 319,242
+372,284 316,292 260,293 628,284 681,242 739,241 788,276 740,293 684,292 298,690 370,666 445,657 500,668
+555,657 630,666 702,690 634,763 559,798 500,805 441,798 366,763 326,693 443,694 500,700 557,694 674,693
+557,743 500,751 443,743
+"""
+AVERAGE_SHAPE = np.array([point.split(",") for point in _POINTS.split()], dtype=np.float64) / 1000
+
+
+def shape_in_box(box: np.ndarray) -> np.ndarray:
+    return box[:2] + AVERAGE_SHAPE * (box[2:] - box[:2])
+
+
+def bounding_box(points: np.ndarray) -> np.ndarray:
+    """(left, top, right, bottom) around points of any leading shape."""
+    flat = points.reshape(-1, 2)
+    return np.concatenate([flat.min(0), flat.max(0)])
+
+
+def pixel_window(box: np.ndarray, height: int, width: int) -> tuple[slice, slice]:
+    """The rows and columns of a picture that the box touches; never empty."""
+    left, top = np.clip(np.floor(box[:2]).astype(int), 0, [width - 1, height - 1])
+    right, bottom = np.clip(np.ceil(box[2:]).astype(int) + 1, [left + 1, top + 1], [width, height])
+    return slice(int(top), int(bottom)), slice(int(left), int(right))
+
+
+def overlap(first: np.ndarray, second: np.ndarray) -> float:
+    """Intersection over union of two boxes."""
+    shared = np.clip(np.minimum(first[2:], second[2:]) - np.maximum(first[:2], second[:2]), 0, None).prod()
+    return float(shared / ((first[2:] - first[:2]).prod() + (second[2:] - second[:2]).prod() - shared))

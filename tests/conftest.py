@@ -1,0 +1,66 @@
+import json
+import os
+import signal
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+@dataclass
+class Result:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FACEWARD_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.delenv("FACEWARD_FACE_MODELS", raising=False)
+        yield
+
+
+@pytest.fixture(scope="session")
+def data_folder():
+    folder = os.environ.get("FACEWARD_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("FACEWARD_DATA does not name a folder of real footage and portraits")
+    return Path(folder).absolute()
+
+
+@pytest.fixture
+def faceward(capsys):
+    """Run the real command in this process."""
+    from faceward.cli.main import main
+
+    def run(*args):
+        capsys.readouterr()
+        handler = signal.getsignal(signal.SIGTERM)
+        try:
+            code = main([str(arg) for arg in args])
+        except SystemExit as stop:
+            code = stop.code
+        finally:
+            signal.signal(signal.SIGTERM, handler)
+        return Result(code, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def train(tmp_path, monkeypatch):
+    """Run what train.py runs, in an empty folder, and return the LightningCLI."""
+    from faceward.workflows.training import run_training
+
+    monkeypatch.chdir(tmp_path)
+    return lambda *args: run_training([str(arg) for arg in args])
