@@ -1,0 +1,1 @@
+"""Make, describe and detect morphed portraits."""

@@ -1,0 +1,132 @@
+"""From a system's score to a verdict with known error rates, for the photos that those rates hold for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.ndimage import gaussian_filter
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
+
+from faceward_core.metrics.biometric import ErrorCurve
+from faceward_core.morph.faces import Face
+
+SMALL_FACE = 110
+# Small faces get thresholds of their own once there are this many bona fide ones to set them by.
+_BAND_PHOTOS = 40
+# About JPEG quality 28. Training goes down to 35.
+_COARSEST_JPEG_STEP = 100
+# What a measure below and above its calibrated range says of the photo.
+_COMPLAINTS = {
+    "brightness": ("darker", "brighter"),
+    "contrast": ("flatter", "harsher"),
+    "sharpness": ("blurrier", "noisier"),
+}
+# How far past each end of its range a measure may go. Blur makes real faces look morphed, so it gets none.
+_MARGINS = ((-0.25, 0.25), (-0.25, 0.25), (0.0, 0.2))
+
+
+def measure(face: Face) -> dict[str, float]:
+    """Logarithms. Sharpness compares the steepest edges at two scales, so smooth skin does not lower it."""
+    grey = face.grey[32:-32, 32:-32].astype(np.float32)
+    slopes = (np.hypot(*np.gradient(gaussian_filter(grey, sigma))) for sigma in (0.7, 3))
+    fine, coarse = (np.percentile(slope, 98) for slope in slopes)
+    values = (grey.mean() + 1, grey.std() + 1, (fine + 0.1) / (coarse + 0.1))
+    return {name: float(np.log(value)) for name, value in zip(_COMPLAINTS, values, strict=True)}
+
+
+@dataclass(frozen=True)
+class Band:
+    """Thresholds for faces at least `narrowest` pixels wide, and how they did on the calibration photos."""
+
+    narrowest: float
+    bona_fide_below: float
+    morph_from: float
+    bona_fide_photos: int
+    morphs: int
+    bona_fide_accused: float
+    bona_fide_unsure: float
+    morphs_passed: float
+    morphs_unsure: float
+    ranges: dict[str, tuple[float, float]]
+
+    @classmethod
+    def fit(
+        cls,
+        narrowest: float,
+        scores: np.ndarray,
+        is_morph: np.ndarray,
+        measures: np.ndarray,
+        bscer: float,
+        macer: float,
+    ) -> Self:
+        curve = ErrorCurve.of(scores, is_morph)
+        # Where the classes are far apart the two thresholds change places, and what lies between is unsure.
+        low, high = sorted([curve.index_at_macer(macer), curve.index_at_bscer(bscer)])
+        ends = (np.stack([measures.min(axis=0), measures.max(axis=0)], axis=1) + _MARGINS).tolist()
+        return cls(
+            narrowest=narrowest,
+            bona_fide_below=float(curve.thresholds[low]),
+            morph_from=float(curve.thresholds[high]),
+            bona_fide_photos=int((~is_morph).sum()),
+            morphs=int(is_morph.sum()),
+            bona_fide_accused=float(curve.bscer[high]),
+            bona_fide_unsure=float(curve.bscer[low] - curve.bscer[high]),
+            morphs_passed=float(curve.macer[low]),
+            morphs_unsure=float(curve.macer[high] - curve.macer[low]),
+            ranges={name: (start, end) for name, (start, end) in zip(_COMPLAINTS, ends, strict=True)},
+        )
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """`bands` go from small faces to large. `slope` and `offset` map a raw score to log odds."""
+
+    slope: float
+    offset: float
+    eer: float
+    bands: list[Band]
+
+    @classmethod
+    def fit(
+        cls, raw: np.ndarray, is_morph: np.ndarray, faces: Sequence[Face], bscer: float, macer: float
+    ) -> Self:
+        centre, spread = raw.mean(), raw.std() + 1e-9
+        line = LogisticRegression(class_weight="balanced").fit(((raw - centre) / spread)[:, None], is_morph)
+        # A system that is worse than chance must not be turned round into a good one.
+        slope = max(float(line.coef_[0, 0]), 1e-3) / spread
+        offset = float(line.intercept_[0]) - slope * centre
+        scores = expit(slope * raw + offset)
+        widths, *others = np.array([[face.width, *measure(face).values()] for face in faces]).T
+        narrowest, small = float(np.floor(0.9 * widths.min())), widths < SMALL_FACE
+        groups = {narrowest: small, SMALL_FACE: ~small}
+        if (
+            min(np.sum(group & (is_morph == label)) for group in groups.values() for label in (0, 1))
+            < _BAND_PHOTOS
+        ):
+            groups = {narrowest: small | ~small}
+        bands = [
+            Band.fit(start, scores[group], is_morph[group], np.transpose(others)[group], bscer, macer)
+            for start, group in groups.items()
+        ]
+        return cls(float(slope), float(offset), ErrorCurve.of(raw, is_morph).eer, bands)
+
+    def probability(self, raw: float) -> float:
+        return float(expit(self.slope * raw + self.offset))
+
+    def band_for(self, face: Face) -> Band:
+        return next((band for band in reversed(self.bands) if face.width >= band.narrowest), self.bands[0])
+
+    def doubt(self, face: Face) -> str | None:
+        """Why the error rates do not hold for this face, if they do not."""
+        band = self.band_for(face)
+        if face.width < band.narrowest:
+            return f"the face is {face.width:.0f} pixels wide; calibration starts at {band.narrowest:.0f}"
+        if face.encoding and face.encoding.mean_quantisation_step > _COARSEST_JPEG_STEP:
+            return "the JPEG is compressed harder than any in the calibration"
+        for name, value in measure(face).items():
+            low, high = band.ranges[name]
+            if not low <= value <= high:
+                return f"the face is {_COMPLAINTS[name][value > high]} than any in the calibration"
+        return None

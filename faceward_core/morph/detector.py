@@ -1,0 +1,96 @@
+"""A calibrated system, and its file: safetensors, with a JSON card in the metadata."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+import torch
+from pydantic import TypeAdapter
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import load_file, save
+
+from faceward_core.errors import InputError
+from faceward_core.files import atomic_output, check_input
+from faceward_core.morph.calibration import Band, Calibration
+from faceward_core.morph.faces import Face
+from faceward_core.morph.systems.cnn import CnnSystem
+from faceward_core.morph.systems.default import DefaultSystem
+from faceward_core.morph.systems.interface import System
+from faceward_core.morph.systems.linear import LinearSystem
+
+SHIPPED = Path(__file__).with_name("detector.safetensors")
+FORMAT_VERSION = 1
+_CARD_KEY = "faceward.detector"
+
+
+@dataclass(frozen=True)
+class Card:
+    """`name` is the system's, and `fitted_with` the options of the fit."""
+
+    name: str
+    calibration: Calibration
+    training_people: list[str]
+    calibration_people: int
+    fitted_with: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Judgement:
+    score: float
+    verdict: Literal["morph", "bona_fide", "unsure"]
+    reason: str | None
+    band: Band
+
+
+@dataclass(frozen=True)
+class Detector:
+    system: System
+    card: Card
+
+    def judge(self, face: Face) -> Judgement:
+        calibration = self.card.calibration
+        score, band = calibration.probability(self.system.score([face])[0]), calibration.band_for(face)
+        if doubt := calibration.doubt(face):
+            return Judgement(score, "unsure", doubt, band)
+        if score >= band.morph_from:
+            return Judgement(score, "morph", None, band)
+        if score < band.bona_fide_below:
+            return Judgement(score, "bona_fide", None, band)
+        return Judgement(score, "unsure", "the score lies between the two thresholds", band)
+
+    def save(self, path: Path) -> None:
+        settings, arrays = self.system.state()
+        description = json.dumps({"version": FORMAT_VERSION, "system": settings, "card": asdict(self.card)})
+        with atomic_output(path) as partial:
+            partial.write_bytes(save(arrays, {_CARD_KEY: description}))
+
+    @classmethod
+    def load(cls, path: Path | None, device: torch.device) -> Self:
+        """Without a path, the detector that ships with the package."""
+        path = path or SHIPPED
+        check_input(path)
+        try:
+            with safe_open(path, "numpy") as file:
+                description = json.loads((file.metadata() or {})[_CARD_KEY])
+            if (version := description["version"]) != FORMAT_VERSION:
+                raise InputError(
+                    path, f"has detector format {version}; this faceward reads format {FORMAT_VERSION}"
+                )
+            card = TypeAdapter(Card).validate_python(description["card"])
+            arrays = load_file(path)
+            if not all(np.isfinite(values).all() for values in arrays.values()):
+                raise InputError(path, "is damaged: some of its weights are not numbers")
+            return cls(restore_system(description["system"], arrays, device), card)
+        except (SafetensorError, KeyError, ValueError, TypeError, RuntimeError) as error:
+            raise InputError(path, "is not a detector from `faceward mad fit`, or is damaged") from error
+
+
+def restore_system(settings: dict[str, Any], arrays: dict[str, np.ndarray], device: torch.device) -> System:
+    """The inverse of `System.state`."""
+    if settings["kind"] == "default":
+        return DefaultSystem.from_arrays(arrays, device)
+    if settings["kind"] == "cnn":
+        return CnnSystem.from_arrays(settings["architecture"], arrays, device)
+    return LinearSystem(settings["name"], arrays["weights"], settings["bias"])

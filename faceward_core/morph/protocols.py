@@ -1,0 +1,145 @@
+"""The paper's three experiments: intra-dataset, cross-dataset and score fusion."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations, product
+
+import numpy as np
+
+from faceward_core.metrics.biometric import ErrorCurve
+from faceward_core.morph.gallery import Gallery, labels_of
+from faceward_core.morph.samples import Sample, has_both_classes, people_in
+from faceward_core.morph.splits import split, without
+from faceward_core.morph.systems.interface import System
+from faceward_core.morph.systems.linear import fuse
+from faceward_core.progress import steps, tell
+
+PRETRAINED = "pretrained"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to get a system. Settings of one `family` compete for one row of a table.
+
+    A pretrained system ignores the samples, and lists the people that it was trained on.
+    """
+
+    name: str
+    family: str
+    make: Callable[[Sequence[Sample]], System]
+    pretrained_on: frozenset[str] | None = None
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One system's scores on one test set. `shared_people` were trained or calibrated on as well."""
+
+    table: str
+    train: str
+    test: str
+    system: str
+    family: str
+    samples: Sequence[Sample]
+    scores: np.ndarray
+    shared_people: int
+
+    @cached_property
+    def curve(self) -> ErrorCurve:
+        return ErrorCurve.of(self.scores, labels_of(self.samples))
+
+
+class Experiments:
+    """Each system is fitted once for each training set, and scores each photo once."""
+
+    def __init__(
+        self,
+        gallery: Gallery,
+        sets: Mapping[str, list[Sample]],
+        recipes: Sequence[Recipe],
+        seed: int,
+        share: bool,
+    ) -> None:
+        self.gallery, self.sets, self.recipes, self.seed, self.share = gallery, sets, recipes, seed, share
+        self._fitted: dict[tuple[str, tuple[Sample, ...]], tuple[System, dict[Sample, float]]] = {}
+
+    def single_systems(self, training_sets: Sequence[str]) -> Iterator[Trial]:
+        trainable = [recipe for recipe in self.recipes if recipe.pretrained_on is None]
+        for train, test in steps(list(product(training_sets if trainable else (), self.sets)), "Evaluating"):
+            training, testing = split(
+                self.sets[train], self.sets[test], self.seed, self.share and train != test
+            )
+            if not _usable(f"{train} on {test}", training, testing):
+                continue
+            shared = len(people_in(training) & people_in(testing))
+            for recipe in trainable:
+                scores = self._scores(recipe, training, testing)
+                table = "intra" if train == test else "cross"
+                yield Trial(table, train, test, recipe.name, recipe.family, testing, scores, shared)
+        for recipe, test in product(self.recipes, self.sets):
+            if recipe.pretrained_on is not None:
+                testing = without(self.sets[test], recipe.pretrained_on)
+                if _usable(f"{recipe.name} on {test}", testing):
+                    scores = self._scores(recipe, [], testing)
+                    yield Trial("cross", PRETRAINED, test, recipe.name, recipe.family, testing, scores, 0)
+
+    def fusion(self, train: str, calibrate: str, pairs: Sequence[tuple[str, str]]) -> Iterator[Trial]:
+        """Without `pairs`, every two families are fused, each in its best setting on the calibration set."""
+        for test in [name for name in self.sets if name not in (train, calibrate)]:
+            allowed, testing = split(
+                self.sets[train] + self.sets[calibrate], self.sets[test], self.seed, self.share
+            )
+            kept = set(allowed)
+            training, calibration = (
+                [one for one in self.sets[name] if one in kept] for name in (train, calibrate)
+            )
+            if not _usable(f"fusion on {test}", training, calibration):
+                continue
+            by_name = {recipe.name: recipe for recipe in self.recipes}
+            named = [(by_name[first], by_name[second]) for first, second in pairs]
+            for pair in named or combinations(self._best_of_families(training, calibration), 2):
+                name = " + ".join(recipe.name for recipe in pair)
+                unseen = without(
+                    testing, {person for recipe in pair for person in recipe.pretrained_on or ()}
+                )
+                if _usable(f"{name} on {test}", unseen):
+                    known, new = (
+                        np.column_stack([self._scores(recipe, training, samples) for recipe in pair])
+                        for samples in (calibration, unseen)
+                    )
+                    scores = fuse(known, labels_of(calibration), new)
+                    shared = len(people_in(allowed) & people_in(unseen))
+                    yield Trial(
+                        "fusion", f"{train}, then {calibrate}", test, name, name, unseen, scores, shared
+                    )
+
+    def _best_of_families(self, training: Sequence[Sample], calibration: Sequence[Sample]) -> list[Recipe]:
+        def error(recipe: Recipe) -> float:
+            return ErrorCurve.of(self._scores(recipe, training, calibration), labels_of(calibration)).eer
+
+        families = dict.fromkeys(recipe.family for recipe in self.recipes if recipe.family != "baseline")
+        return [min((one for one in self.recipes if one.family == family), key=error) for family in families]
+
+    def _scores(self, recipe: Recipe, training: Sequence[Sample], samples: Sequence[Sample]) -> np.ndarray:
+        key = (recipe.name, tuple(training) if recipe.pretrained_on is None else ())
+        if key not in self._fitted:
+            self._fitted[key] = (recipe.make(training), {})
+        system, known = self._fitted[key]
+        if new := [sample for sample in samples if sample not in known]:
+            known.update(zip(new, system.score(self.gallery.faces(new)), strict=True))
+        return np.array([known[sample] for sample in samples])
+
+
+def best_trials(trials: Sequence[Trial]) -> list[Trial]:
+    """As in the paper, each family's best setting on each test set, which flatters a large family."""
+    cells: dict[tuple[str, ...], list[Trial]] = {}
+    for trial in trials:
+        cells.setdefault((trial.table, trial.train, trial.test, trial.family), []).append(trial)
+    return [min(cell, key=lambda trial: (trial.curve.eer, -trial.curve.auc)) for cell in cells.values()]
+
+
+def _usable(what: str, *parts: Sequence[Sample]) -> bool:
+    usable = all(has_both_classes(part) and len(part) > 2 for part in parts)
+    if not usable:
+        tell(f"left out {what}: once people are kept apart, too few morphs or bona fide photos remain")
+    return usable

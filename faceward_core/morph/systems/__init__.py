@@ -1,0 +1,1 @@
+"""The detection systems, behind one interface."""

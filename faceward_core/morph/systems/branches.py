@@ -1,0 +1,90 @@
+"""The two branches of the default detector. They err on different people, which is why both are there."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from faceward_core.devices import has_fast_bfloat16
+from faceward_core.morph.backbones import CROP_SIZE, DINOV2, imagenet_normalised, make_backbone
+
+_BLOCKS, _WIDTH, _HIDDEN, _TOKEN_SIDE = 10, 384, 1536, CROP_SIZE // 14
+
+
+def face_window(side: int) -> Tensor:
+    """A soft oval over the face, in 0..1. Outside it, a spliced morph is one person's picture."""
+    places = (torch.arange(side) + 0.5) / side * 2 - 1
+    return torch.sigmoid(12 * (0.72 - torch.sqrt(1.2 * places**2 + (places[:, None] - 0.05) ** 2)))
+
+
+def standardised(pictures: Tensor) -> Tensor:
+    """Take out exposure, white balance and contrast, which belong to the camera."""
+    spread, level = torch.std_mean(pictures[..., 30:-30, 30:-30], dim=(2, 3), keepdim=True)
+    return 0.7 * (pictures - level) / (spread.mean(dim=1, keepdim=True) + 4 / 255)
+
+
+class LocalNet(nn.Module):
+    """Three stages of ResNet-18, from standardised pictures to a logit for every 16 x 16 pixels.
+
+    It is trained on small patches, which show ghosts, seams and thinned noise but hardly who the sitter is.
+    """
+
+    def __init__(self, pretrained: bool) -> None:
+        super().__init__()
+        backbone = make_backbone("resnet18.a1_in1k", pretrained, features_only=True, out_indices=[3])
+        self.backbone = backbone.to(memory_format=torch.channels_last)
+        self.head = nn.Conv2d(256, 1, 1)
+        nn.init.zeros_(self.head.weight)
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        features = self.backbone(pictures)[0]
+        with torch.autocast(pictures.device.type, enabled=False):
+            return self.head(features.float())[:, 0]
+
+
+def patch_loss(evidence: Tensor, is_morph: Tensor) -> Tensor:
+    """Cross-entropy of the whole patch, and of each place in it."""
+    entropy, target = functional.binary_cross_entropy_with_logits, is_morph.float()
+    return entropy(evidence.mean(dim=(1, 2)), target) + entropy(
+        evidence, target[:, None, None].expand_as(evidence)
+    )
+
+
+class FrozenFeatures(nn.Module):
+    """Statistics of the first ten blocks of DINOv2, which is never trained and so forgets no camera.
+
+    For each block: the class token, the tokens' mean on the face and around it, their deviation on the
+    face, and the mean there of the MLP's hidden units.
+    """
+
+    # Each of the five statistics gets the same say, however many numbers it has.
+    importance = torch.cat([torch.ones(4 * _WIDTH), torch.full([_HIDDEN], (_WIDTH / _HIDDEN) ** 0.5)]).repeat(
+        _BLOCKS
+    )
+    regions: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.transformer = make_backbone(DINOV2, img_size=CROP_SIZE).eval()
+        face = face_window(_TOKEN_SIDE).flatten()
+        regions = functional.normalize(torch.stack([face, 1 - face]), p=1)
+        self.register_buffer("regions", functional.pad(regions, (1, 0)))
+
+    @torch.inference_mode()
+    def forward(self, pictures: Tensor) -> Tensor:
+        fast = torch.autocast(
+            pictures.device.type, torch.bfloat16, enabled=has_fast_bfloat16(pictures.device)
+        )
+        tokens = self.transformer._pos_embed(self.transformer.patch_embed(imagenet_normalised(pictures)))
+        statistics = []
+        for block in self.transformer.blocks[:_BLOCKS]:
+            with fast:
+                tokens = tokens + block.ls1(block.attn(block.norm1(tokens)))
+                hidden = block.mlp.act(block.mlp.fc1(block.norm2(tokens)))
+                tokens = tokens + block.ls2(block.mlp.fc2(hidden))
+            normed = functional.layer_norm(tokens, [_WIDTH])
+            face, around = (self.regions @ normed).unbind(1)
+            deviation = (
+                (self.regions[:1] @ normed.square() - face[:, None].square()).clamp(min=0).sqrt()[:, 0]
+            )
+            statistics += [normed[:, 0], face, around, deviation, (self.regions[:1] @ hidden.float())[:, 0]]
+        return torch.cat(statistics, dim=1)
