@@ -1,0 +1,19 @@
+# ResNet-18 as a morph detector.
+seed_everything: 0
+model:
+  class_path: lightning_modules.morph_detector.MorphDetector
+  init_args:
+    architecture: resnet18.a1_in1k
+data:
+  class_path: datamodules.portraits.Portraits
+  init_args:
+    train: morphs  # from `faceward morph PHOTOS -o morphs`
+trainer:
+  default_root_dir: runs/morph-resnet18
+  max_epochs: 20
+  log_every_n_steps: 10
+  num_sanity_val_steps: 0
+  callbacks:
+    - class_path: callbacks.error_rates.ErrorRates
+    - class_path: pytorch_lightning.callbacks.ModelCheckpoint
+      init_args: {filename: last}

@@ -1,0 +1,85 @@
+"""`faceward mad fit` and `faceward mad evaluate`."""
+
+import argparse
+from dataclasses import asdict, fields
+from pathlib import Path
+
+from faceward.cli.commands.detect import describe_band
+from faceward.cli.commands.morph import add_people_option, share
+from faceward.cli.common import Commands, Outcome, add_command, add_finder_options, whole_number
+from faceward_core.tables import format_table
+
+
+def add_parser(commands: Commands) -> None:
+    summary = "train and evaluate morphing attack detectors"
+    actions = commands.add_parser("mad", help=summary, description=summary).add_subparsers(
+        metavar="ACTION", required=True
+    )
+
+    fit = add_command(actions, "fit", "train and calibrate a detector", run_fit)
+    fit.add_argument(
+        "datasets", type=Path, nargs="+", metavar="DATASET", help="folders or manifests; morphs are optional"
+    )
+    fit.add_argument("-o", "--output", type=Path, required=True, metavar="MODEL", help="the file to write")
+    fit.add_argument(
+        "--system",
+        default="default",
+        help="default, fourier, lbp, lbp:PATTERN, cnn:NAME; or, to set thresholds only: shipped, model:FILE,"
+        " checkpoint:FILE",
+    )
+    fit.add_argument(
+        "--tools", nargs="+", default=[], metavar="TOOL", help="use only these tools' morphs of the set"
+    )
+    fit.add_argument(
+        "--sittings",
+        type=sitting_count,
+        default=6000,
+        metavar="N",
+        help="groups of four simulated photos; time grows with N (default: %(default)s)",
+    )
+    fit.add_argument(
+        "--bscer", type=share, default=0.02, help="share of real photos called morphs (default: 0.02)"
+    )
+    fit.add_argument(
+        "--macer", type=share, default=0.05, help="share of morphs called bona fide (default: 0.05)"
+    )
+    fit.add_argument("--seed", type=whole_number, default=0, help="also chooses the people to calibrate on")
+    add_people_option(fit)
+    add_finder_options(fit)
+
+    evaluate = add_command(
+        actions, "evaluate", "run the paper's protocols: tables, score files, DET plots", run_evaluate
+    )
+    evaluate.add_argument(
+        "config", type=Path, metavar="CONFIG", help="a YAML file, or a name such as morph/tables/quick"
+    )
+    evaluate.add_argument("-o", "--output", type=Path, metavar="DIR", help="instead of the config's `output`")
+
+
+def sitting_count(text: str) -> int:
+    if not 2 <= int(text) <= 100_000:
+        raise argparse.ArgumentTypeError(f"{text} is not between 2 and 100000")
+    return int(text)
+
+
+def run_fit(args: argparse.Namespace) -> Outcome:
+    from faceward.workflows.mad_fit import FitOptions, fit_detector
+
+    options = FitOptions(**{field.name: getattr(args, field.name) for field in fields(FitOptions)})
+    card = fit_detector(args.datasets, args.output, options, args.device)
+    lines = [
+        f"Trained on {len(card.training_people)} people. On {card.calibration_people} others, "
+        f"the EER is {card.calibration.eer:.1%}.",
+        *map(describe_band, card.calibration.bands),
+        f"Wrote {args.output}",
+    ]
+    return Outcome({"model": args.output, **asdict(card)}, "\n".join(lines))
+
+
+def run_evaluate(args: argparse.Namespace) -> Outcome:
+    from faceward.workflows.mad_evaluate import evaluate_systems
+    from faceward_core.report.morph_tables import HEADER, notes, tables
+
+    results = evaluate_systems(args.config, args.output, args.device)
+    parts = [f"{title}\n\n{format_table(HEADER, rows)}" for title, rows in tables(results).items() if rows]
+    return Outcome(results, "\n\n".join([*parts, "\n".join(notes(results)), f"Wrote {results['report']}"]))

@@ -1,0 +1,163 @@
+"""Run the paper's protocols from a config, and write tables, score files and DET plots."""
+
+import json
+import re
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from faceward.workflows.mad_systems import CnnTraining, Workshop
+from faceward.workflows.shipped import find_config
+from faceward_core.devices import pick_device
+from faceward_core.errors import InputError, UsageError
+from faceward_core.files import check_output, write_text
+from faceward_core.metrics.biometric import intervals_by_person
+from faceward_core.morph.datasets import PeopleBy, read_dataset
+from faceward_core.morph.gallery import Gallery, labels_of
+from faceward_core.morph.making.chains import CHAINS
+from faceward_core.morph.making.toy import resolve_toy
+from faceward_core.morph.manifest import write_csv
+from faceward_core.morph.protocols import Experiments, Trial, best_trials
+from faceward_core.morph.samples import Sample, has_both_classes, people_in
+from faceward_core.progress import steps
+from faceward_core.report.morph_tables import write_evaluation_report
+from faceward_core.settings import load_settings
+
+RESULTS_VERSION = 1
+
+
+@dataclass(frozen=True)
+class DatasetSettings:
+    paths: list[Path] | Path
+    tools: list[str] = field(default_factory=list)
+    chain: str = "digital"
+    test_only: bool = False
+    people_by: PeopleBy = "auto"
+
+    def __post_init__(self) -> None:
+        if self.chain not in CHAINS:
+            raise ValueError(f"the chain {self.chain!r} is not one of {', '.join(CHAINS)}")
+        if not self.paths:
+            raise ValueError("paths is empty")
+
+    def read(self) -> list[Sample]:
+        paths = [resolve_toy(path) for path in (self.paths if isinstance(self.paths, list) else [self.paths])]
+        samples = read_dataset(paths, self.tools, self.people_by)
+        if not has_both_classes(samples):
+            raise InputError(
+                paths[0], "needs both morphs and bona fide photos; `paths` may list several folders"
+            )
+        return [replace(sample, chain=self.chain) for sample in samples]
+
+
+@dataclass(frozen=True)
+class FusionSettings:
+    train: str
+    calibrate: str
+    pairs: list[tuple[str, str]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class EvaluationSettings:
+    datasets: dict[str, DatasetSettings]
+    systems: list[str] = field(default_factory=lambda: ["fourier", "lbp:all", "shipped"])
+    protocol: Literal["disjoint", "paper"] = "disjoint"
+    fusion: FusionSettings | None = None
+    cnn: CnnTraining = field(default_factory=CnnTraining)
+    output: Path = Path("faceward-mad")
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if not self.datasets:
+            raise ValueError("datasets is empty")
+        if self.fusion:
+            used = {self.fusion.train, self.fusion.calibrate}
+            if unknown := used - set(self.training_sets):
+                raise ValueError(
+                    f"fusion names {min(unknown)!r}, which is not a data set that may be trained on"
+                )
+            if used == set(self.datasets):
+                raise ValueError("fusion needs one more data set, to test on")
+
+    @property
+    def training_sets(self) -> list[str]:
+        return [name for name, dataset in self.datasets.items() if not dataset.test_only]
+
+    def fusion_plan(self) -> FusionSettings | None:
+        """By default the first set trains and the second calibrates, if that leaves one to test on."""
+        names = self.training_sets[:2]
+        return self.fusion or (FusionSettings(*names) if len(names) == 2 < len(self.datasets) else None)  # type: ignore[arg-type]
+
+
+def evaluate_systems(config: Path, output: Path | None = None, device: str = "auto") -> dict[str, Any]:
+    """The content of `results.json`. The baseline that sees only size and compression always takes part."""
+    config = find_config(config)
+    settings = load_settings(config, EvaluationSettings)
+    output = output or settings.output
+    for name in ("results.json", "report.html"):
+        check_output(output / name, [config])
+    gallery = Gallery()
+    workshop = Workshop(gallery, pick_device(device), settings.seed, settings.cnn)
+    try:
+        recipes = {
+            one.name: one for name in ["baseline", *settings.systems] for one in workshop.recipes(name)
+        }
+    except UsageError as error:
+        raise InputError(config, f"systems: {error}") from error
+    fusion = settings.fusion_plan()
+    if fusion and (unknown := {name for pair in fusion.pairs for name in pair} - set(recipes)):
+        raise InputError(config, f"fusion.pairs names {min(unknown)!r}, which is not among the systems")
+    listed = {name: dataset.read() for name, dataset in settings.datasets.items()}
+    sets = {name: gallery.usable(samples) for name, samples in listed.items()}
+
+    experiments = Experiments(
+        gallery, sets, list(recipes.values()), settings.seed, settings.protocol == "paper"
+    )
+    trials = list(experiments.single_systems(settings.training_sets))
+    if fusion:
+        trials += experiments.fusion(fusion.train, fusion.calibrate, fusion.pairs)
+    if not trials:
+        raise InputError(config, "its data sets have too few people to test on any that were not trained on")
+
+    shown = {id(trial) for trial in best_trials(trials)}
+    rows = [
+        _write_trial(trial, number, output, id(trial) in shown)
+        for number, trial in enumerate(steps(trials, "Writing results"), 1)
+    ]
+    results = {
+        "version": RESULTS_VERSION,
+        "protocol": settings.protocol,
+        "seed": settings.seed,
+        "report": str(output / "report.html"),
+        "left_out": sorted({str(fault) for fault in gallery.faults}),
+        "results": rows,
+    }
+    write_evaluation_report(output, results, [trial for trial in trials if id(trial) in shown])
+    write_text(output / "results.json", json.dumps(results, indent=1))
+    return results
+
+
+def _write_trial(trial: Trial, number: int, output: Path, shown: bool) -> dict[str, Any]:
+    """Write the score file, in bob's format, where a high score means bona fide."""
+    words = re.sub(r"[^A-Za-z0-9]+", "-", f"{trial.table} {trial.train} on {trial.test} {trial.system}")
+    score_file = f"scores/{number:04}-{words[:150]}.csv"
+    write_csv(
+        output / score_file,
+        ["claimed_id", "test_label", "is_bonafide", "attack_type", "score"],
+        (
+            ("+".join(sample.people), sample.path.as_posix(), not sample.is_morph, sample.tool, -float(score))
+            for sample, score in zip(trial.samples, trial.scores, strict=True)
+        ),
+    )
+    is_morph = labels_of(trial.samples)
+    people = [sample.people for sample in trial.samples]
+    return {
+        **{name: getattr(trial, name) for name in ("table", "train", "test", "system", "shared_people")},
+        "in_table": shown,
+        "people": len(people_in(trial.samples)),
+        "bona_fide": int((~is_morph).sum()),
+        "morphs": int(is_morph.sum()),
+        **trial.curve.summary(),
+        "intervals": intervals_by_person(trial.scores, is_morph, people) if shown else {},
+        "scores": score_file,
+    }

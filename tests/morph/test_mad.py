@@ -1,0 +1,150 @@
+import csv
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+import yaml
+from torchvision.models import resnet50
+from torchvision.transforms import functional
+
+from faceward_core.media.photos import read_photo, write_photo
+from faceward_core.metrics.biometric import ErrorCurve
+from faceward_core.morph.datasets import read_dataset
+from faceward_core.morph.faces import read_face
+from faceward_core.morph.systems.progan import ProganSystem
+
+
+@pytest.fixture
+def evaluate(faceward, tmp_path):
+    def run(**settings):
+        (tmp_path / "config.yaml").write_text(yaml.safe_dump(settings))
+        return faceward("mad", "evaluate", tmp_path / "config.yaml", "-o", tmp_path / "out", "--json")
+
+    return run
+
+
+@pytest.fixture
+def three_sets():
+    return {
+        "a": {"paths": "sample:toy"},
+        "b": {"paths": "sample:toy", "chain": "jpeg50"},
+        "c": {"paths": "sample:toy", "chain": "print_scan", "test_only": True},
+    }
+
+
+@pytest.fixture(scope="module")
+def progan(tmp_path_factory):
+    torch.manual_seed(0)
+    network, path = resnet50(num_classes=1).eval(), tmp_path_factory.mktemp("progan") / "blur_jpg_prob0.5.pth"
+    torch.save({"model": network.state_dict(), "total_steps": 7}, path, _use_new_zipfile_serialization=False)
+    return network, path
+
+
+def test_three_tables_with_score_files_for_bob(evaluate, three_sets, tmp_path, progan):
+    systems = ["fourier", "lbp:8-2-circle-riu2", "lbp", "cnn:test_resnet", f"progan:{progan[1]}"]
+    rows = evaluate(datasets=three_sets, systems=systems, cnn={"epochs": 1, "pretrained": False}).json[
+        "results"
+    ]
+    assert {(row["table"], row["train"], row["test"]) for row in rows} == {
+        ("intra", "a", "a"),
+        ("intra", "b", "b"),
+        *(("cross", train, test) for train in ("a", "b", "pretrained") for test in "abc" if train != test),
+        ("fusion", "a, then b", "c"),
+    }
+    assert sum(row["table"] == "fusion" for row in rows) == 6
+    assert not any(row["shared_people"] for row in rows)
+    for row in rows:
+        lines = list(csv.DictReader((tmp_path / "out" / row["scores"]).read_text().splitlines()))
+        assert list(lines[0]) == ["claimed_id", "test_label", "is_bonafide", "attack_type", "score"]
+        scores, is_morph = np.array(
+            [(-float(line["score"]), line["is_bonafide"] == "False") for line in lines]
+        ).T
+        assert ErrorCurve.of(scores, is_morph).auc == pytest.approx(row["auc"])
+    page = (tmp_path / "out/report.html").read_text()
+    assert page.count("DET curves") == len(list((tmp_path / "out/det").iterdir())) == 10
+
+
+def test_the_papers_protocol_is_labelled(evaluate, three_sets, tmp_path):
+    rows = evaluate(datasets=three_sets, systems=[], protocol="paper").json["results"]
+    assert {(row["table"], row["shared_people"]) for row in rows} == {("intra", 0), ("cross", 12)}
+    assert "b [shared people]" in (tmp_path / "out/report.html").read_text()
+
+
+def test_the_baseline_exposes_a_shortcut(evaluate, toy, tmp_path):
+    for sample in read_dataset([toy]):
+        write_photo(
+            tmp_path / "set" / sample.path.name, read_photo(sample.path), 70 if sample.is_morph else 95
+        )
+    [row] = evaluate(datasets={"careless": {"paths": str(tmp_path / "set")}}, systems=[]).json["results"]
+    assert (row["system"], row["eer"]) == ("baseline", 0)
+    assert "Shortcut" in (tmp_path / "out/report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"systems": ["svm"]}, "unknown system 'svm'"),
+        ({"systems": ["lbp:9"]}, "8-1-square-riu2"),
+        ({"systems": ["cnn:hf-hub:someone/model"]}, "timm has no architecture"),
+        ({"systems": ["progan:absent.pth"]}, "absent.pth: no such file"),
+        ({"sytems": []}, "sytems: unknown key"),
+        ({"fusion": {"train": "a", "calibrate": "c"}}, "fusion names 'c'"),
+        ({"datasets": {"a": {"paths": "nowhere"}}}, "nowhere: no such folder"),
+    ],
+)
+def test_bad_config_names_the_cause(evaluate, three_sets, change, cause):
+    result = evaluate(**{"datasets": three_sets, "systems": [], **change})
+    assert result.code == 1
+    assert cause in result.err
+
+
+def test_progan_sees_normalised_pixels_at_their_own_size(progan, toy):
+    network, path = progan
+    face = read_face(toy / "toy0.jpg")
+    picture = functional.normalize(
+        functional.to_tensor(face.pixels), (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+    )
+    assert ProganSystem(path, torch.device("cpu")).score([face]) == pytest.approx(
+        network(picture[None]).item(), 1e-3
+    )
+
+
+def test_a_checkpoint_cannot_run_code(evaluate, three_sets, tmp_path):
+    class Toucher:
+        def __reduce__(self):
+            return Path.touch, (tmp_path / "ran",)
+
+    torch.save({"model": Toucher()}, tmp_path / "bad.pth")
+    result = evaluate(datasets=three_sets, systems=[f"progan:{tmp_path / 'bad.pth'}"])
+    assert "plain tensors" in result.err
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("system", ["default", "fourier"])
+def test_fit_on_bona_fide_photos_alone_then_detect(faceward, toy, tmp_path, system):
+    shutil.copytree(toy, tmp_path / "photos", ignore=shutil.ignore_patterns("*-vs-*", "manifest*"))
+    model = tmp_path / "model.safetensors"
+    card = faceward(
+        "mad", "fit", tmp_path / "photos", "-o", model, "--system", system, "--sittings", 3, "--json"
+    ).json
+    assert (len(card["training_people"]), card["calibration_people"]) == (9, 3)
+    assert model.stat().st_size < 5e6
+    [finding] = faceward("detect", toy / "toy0.jpg", "--model", model, "--report", tmp_path, "--json").json
+    assert finding["calibration"]["morphs"] == 8
+    assert 0 < finding["score"] < 1
+
+
+def test_a_fitted_model_is_evaluated_on_other_people_only(faceward, evaluate, toy, tmp_path):
+    card = faceward("mad", "fit", toy, "-o", tmp_path / "model", "--system", "lbp", "--json").json
+    _, row = evaluate(datasets={"a": {"paths": str(toy)}}, systems=[f"model:{tmp_path / 'model'}"]).json[
+        "results"
+    ]
+    assert (row["people"], row["eer"]) == (3, card["calibration"]["eer"])
+
+
+def test_fit_refuses_too_few_people_and_to_overwrite_an_input(faceward, toy, tmp_path):
+    shutil.copy(toy / "toy0.jpg", tmp_path)
+    assert "needs 8" in faceward("mad", "fit", tmp_path, "-o", tmp_path / "model").err
+    assert "never overwritten" in faceward("mad", "fit", toy, "-o", toy / "manifest.csv").err
