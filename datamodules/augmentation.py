@@ -54,7 +54,10 @@ class Augmentation:
     def move(self, pictures: Tensor, dice: Tensor) -> Tensor:
         signed = dice[:, :4] * 2 - 1
         grid = motion_grid(
-            signed[:, 0] * self.rotation, signed[:, 1:3] * self.shift, pictures.shape[-1], 1 + signed[:, 3] * self.zoom
+            signed[:, 0] * self.rotation,
+            signed[:, 1:3] * self.shift,
+            pictures.shape[-1],
+            1 + signed[:, 3] * self.zoom,
         )
         moved = resample(pictures, grid)
         return torch.where(dice[:, 4, None, None, None] < self.flip, flips.hflip(moved), moved)

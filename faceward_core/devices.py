@@ -21,3 +21,12 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def fast_precision(device: torch.device) -> torch.autocast:
+    return torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bfloat16(device))
+
+
+def full_precision(device: torch.device) -> torch.autocast:
+    """For measurements: bfloat16's own noise is a good part of a 2-level perturbation."""
+    return torch.autocast(device.type, enabled=False)

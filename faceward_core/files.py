@@ -3,6 +3,7 @@
 import hashlib
 import os
 import secrets
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -42,6 +43,20 @@ def atomic_output(path: Path) -> Iterator[Path]:
         raise InputError(path, f"could not be written: {error.strerror or error}") from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_folder(path: Path) -> Iterator[Path]:
+    """Like `atomic_output`, for a folder that must be new or empty."""
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise InputError(path, "already exists and is not an empty folder")
+    partial = path.absolute().with_name(f".partial-{secrets.token_hex(6)}")
+    partial.mkdir(parents=True)
+    try:
+        yield partial
+        partial.replace(path.absolute())
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
 
 
 def write_text(path: Path, text: str) -> None:

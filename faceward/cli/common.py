@@ -5,7 +5,10 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+if TYPE_CHECKING:
+    from faceward.workflows.tools import Tools
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
@@ -20,9 +23,18 @@ class Outcome:
 
 
 def add_command(
-    commands: Commands, name: str, summary: str, run: Callable[[argparse.Namespace], Outcome]
+    commands: Commands,
+    name: str,
+    summary: str,
+    run: Callable[[argparse.Namespace], Outcome],
+    passes_on: bool = False,
 ) -> argparse.ArgumentParser:
-    parser = commands.add_parser(name, help=summary, description=summary)
+    """A command that `passes_on` gets the arguments that it does not know, --help too, in `passed_on`."""
+    parser = commands.add_parser(
+        name, help=summary, description=summary, add_help=not passes_on, allow_abbrev=False
+    )
+    if passes_on:
+        parser.set_defaults(passed_on=[])
     parser.add_argument("--json", action="store_true", help="print the result as one JSON document")
     parser.add_argument("--device", default="auto", help="cpu, cuda, cuda:N or mps (default: a GPU if any)")
     parser.set_defaults(run=run)
@@ -36,7 +48,15 @@ def add_finder_options(parser: argparse.ArgumentParser) -> None:
         default="auto",
         help="how faces are found (default: dlib if its landmark predictor is at hand, else box)",
     )
-    parser.add_argument("--face-models", type=Path, metavar="DIR", help="a folder with the finder's model files")
+    parser.add_argument(
+        "--face-models", type=Path, metavar="DIR", help="a folder with the finder's model files"
+    )
+
+
+def tools_from(args: argparse.Namespace) -> "Tools":
+    from faceward.workflows.tools import Tools
+
+    return Tools(args.device, args.finder, args.face_models)
 
 
 def positive_number(text: str) -> float:
@@ -49,10 +69,3 @@ def whole_number(text: str) -> int:
     if not 0 <= int(text) < 2**31:
         raise argparse.ArgumentTypeError(f"{text} is not between 0 and {2**31 - 1}")
     return int(text)
-
-
-def format_table(header: list[str], rows: list[list[str]]) -> str:
-    """A Markdown table that also lines up in a terminal."""
-    widths = [max(len(row[column]) for row in [header, *rows]) for column in range(len(header))]
-    lines = [header, ["-" * width for width in widths], *rows]
-    return "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in lines)

@@ -80,7 +80,9 @@ def make_finder(name: str = "auto", models: Path | str | None = None, device: st
     if name not in ("auto", "dlib", "box"):
         raise UsageError(f"unknown finder {name!r}: choose auto, dlib, fan or box")
     if name == "dlib" and predictor is None:
-        raise InputError(places[0], "no such file; install libdlib-data, or name its folder with --face-models")
+        raise InputError(
+            places[0], "no such file; install libdlib-data, or name its folder with --face-models"
+        )
     return _hog_finder(None if name == "box" else predictor)
 
 

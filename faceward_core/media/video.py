@@ -1,5 +1,6 @@
 """Read videos: what a file holds, and its frames as upright RGB."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,10 +16,26 @@ from faceward_core.errors import InputError
 from faceward_core.files import check_input, files_under
 
 VIDEO_SUFFIXES = frozenset(
-    {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts", ".wmv", ".flv", ".3gp"}
+    {
+        ".mp4",
+        ".m4v",
+        ".mov",
+        ".mkv",
+        ".webm",
+        ".avi",
+        ".mpg",
+        ".mpeg",
+        ".ts",
+        ".mts",
+        ".m2ts",
+        ".wmv",
+        ".flv",
+        ".3gp",
+    }
 )
 MAX_PIXELS = 8192 * 4320
 MAX_FRAMES = 1_000_000
+LAST_FRAMES = 8
 # swscale's default rounding darkens by more than a level, which is half the budget.
 EXACT = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
 PROTECTED_MARK = "Protected with faceward"
@@ -63,7 +80,9 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     check_input(path)
     try:
         # An absolute path keeps FFmpeg from reading a colon as a protocol, and a playlist stays off the network.
-        container = av.open(str(path.absolute()), options={"protocol_whitelist": "file"}, metadata_errors="replace")
+        container = av.open(
+            str(path.absolute()), options={"protocol_whitelist": "file"}, metadata_errors="replace"
+        )
     except av.FFmpegError as error:
         raise InputError(path, "is not a readable video; it may be truncated or damaged") from error
     with container:
@@ -73,7 +92,9 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
             raise InputError(path, "has no video track that can be decoded")
         stream = streams[0]
         if stream.width * stream.height > MAX_PIXELS:
-            raise InputError(path, f"{stream.width} x {stream.height} is above the limit of 8192 x 4320 pixels")
+            raise InputError(
+                path, f"{stream.width} x {stream.height} is above the limit of 8192 x 4320 pixels"
+            )
         if (_estimate_frames(container, stream) or 0) > MAX_FRAMES:
             raise InputError(path, f"is longer than the limit of {MAX_FRAMES:,} frames")
         stream.thread_type = "AUTO"
@@ -91,23 +112,26 @@ def probe(path: Path) -> VideoInfo:
         return VideoInfo(width, height, frame_rate(stream), _estimate_frames(container, stream), marked)
 
 
-def demux(path: Path, container: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame | av.Packet]:
-    """The video's frames, with rising timestamps, among the other tracks' packets. Refuses a damaged file."""
+def demux(
+    path: Path, container: InputContainer, stream: av.VideoStream
+) -> Iterator[av.VideoFrame | av.Packet]:
+    """The video's frames, with rising timestamps, among the other tracks' packets. Refuses a truncated file."""
     assert stream.time_base is not None
     period = max(1, round(1 / (frame_rate(stream) * stream.time_base)))
     count, end, previous = 0, 0.0, (stream.start_time or 0) - period
+    glitch_at = -math.inf
     try:
         for packet in container.demux():
             if packet.pts is not None and packet.time_base:
                 end = max(end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
             if packet.is_corrupt:
-                raise _damaged(path, count)
+                glitch_at = count
             if packet.stream is not stream:
                 yield packet
                 continue
             for frame in stream.decode(packet):
                 if frame.is_corrupt:
-                    raise _damaged(path, count)
+                    glitch_at = count
                 stamp = frame.best_effort_timestamp
                 previous = previous + period if stamp is None or (count and stamp <= previous) else stamp
                 frame.pts, frame.time_base = previous, stream.time_base
@@ -116,7 +140,11 @@ def demux(path: Path, container: InputContainer, stream: av.VideoStream) -> Iter
     except av.FFmpegError as error:
         raise _damaged(path, count) from error
     promised = (container.duration or 0) / av.time_base
-    if count == 0 or (end and end < promised - 0.25 - 2 / frame_rate(stream)):
+    if container.format.name == "avi":  # FFmpeg scales an AVI's duration to the bytes that are left
+        promised = float(stream.frames * stream.time_base)
+    ends_early = 0 < end < promised - 0.25 - 2 / frame_rate(stream)
+    # Players hide a glitch in the middle, and so does the decoder. One at the end is where the file was cut.
+    if count == 0 or ends_early or count - glitch_at <= LAST_FRAMES:
         raise _damaged(path, count)
 
 

@@ -25,10 +25,21 @@ class Frames(NamedTuple):
 
 
 @dataclass
+class ProtectedBatch:
+    """Frames that are perturbed first and augmented afterwards."""
+
+    frames: Frames
+    dice: Tensor
+    """Uniform random numbers, a row for each face."""
+    augmentation: Callable[[Tensor, Tensor, Tensor], Examples]
+
+    def augment(self, perturbed: Tensor) -> Examples:
+        return self.augmentation(perturbed, self.frames.masks, self.dice)
+
+
+@dataclass
 class TrainingBatch:
     a: Examples | None
     """None when `protected` takes its place."""
     b: Examples
-    protected: Frames | None = None
-    augment: Callable[[Tensor, Tensor], Examples] | None = None
-    """Augments the protected faces and masks once they are perturbed."""
+    protected: ProtectedBatch | None = None

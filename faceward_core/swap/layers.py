@@ -1,7 +1,9 @@
 """The blocks that all swappers, and OGAN's generator, are made of."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import cast
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -42,28 +44,54 @@ class Bottleneck(nn.Module):
         return self.expand(code).unflatten(1, self.shape).permute(0, 3, 1, 2)
 
 
-def down_chain(inputs: int, stages: Sequence[tuple[int, int]]) -> nn.Sequential:
-    """One Down for each (channels, residual blocks) stage."""
-    chain = nn.Sequential()
+class ShuffledOutput(nn.Conv2d):
+    """A pixel shuffle and then the 5x5 output convolution, computed in the other order.
+
+    The same weights, laid out as a 3x3 convolution before the shuffle, give the same numbers. That fills
+    the vector units, which one or three output channels do not.
+    """
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs, 5, padding=2)
+
+    def forward(self, features: Tensor) -> Tensor:
+        assert self.bias is not None
+        padded = functional.pad(self.weight, (1, 1, 1, 1))
+        phases = torch.stack([padded[..., y : y + 6, x : x + 6] for y in (1, 0) for x in (1, 0)], 1)
+        outputs, inputs = self.weight.shape[:2]
+        weight = phases.reshape(4 * outputs, inputs, 3, 2, 3, 2).permute(0, 1, 3, 5, 2, 4)
+        weight = weight.reshape(4 * outputs, 4 * inputs, 3, 3)
+        fine = functional.conv2d(features, weight, self.bias.repeat_interleave(4), padding=1)
+        return functional.pixel_shuffle(fine, 2)
+
+
+Stages = Sequence[tuple[int, int]]
+"""(channels, residual blocks) for each change of resolution."""
+
+
+def chain(block: Callable[[int, int], nn.Module], inputs: int, stages: Stages) -> nn.Sequential:
+    layers = nn.Sequential()
     for channels, residuals in stages:
-        chain.extend([down(inputs, channels), *(Residual(channels) for _ in range(residuals))])
+        layers.extend([block(inputs, channels), *(Residual(channels) for _ in range(residuals))])
         inputs = channels
-    return chain
+    return layers
 
 
-def up_chain(inputs: int, stages: Sequence[tuple[int, int]], outputs: int) -> nn.Sequential:
-    """One Up for each (channels, residual blocks) stage, then the 5x5 output convolution."""
-    chain = nn.Sequential()
-    for channels, residuals in stages:
-        chain.extend([up(inputs, channels), *(Residual(channels) for _ in range(residuals))])
-        inputs = channels
-    return chain.append(nn.Conv2d(inputs, outputs, 5, padding=2))
+def output_chain(inputs: int, stages: Stages, outputs: int) -> nn.Sequential:
+    """Up for each stage, then the 5x5 output convolution."""
+    layers = chain(up, inputs, stages)
+    channels, residuals = stages[-1]
+    if residuals:
+        return layers.append(nn.Conv2d(channels, outputs, 5, padding=2))
+    cast(nn.Sequential, layers[-1]).pop(-1)
+    return layers.append(ShuffledOutput(channels, outputs))
 
 
-def initialise(network: nn.Module) -> None:
-    """He-uniform weights and zero biases."""
+@torch.no_grad()
+def initialise(network: nn.Module, gain: float = 1.0) -> None:
+    """He-uniform weights times `gain`, and zero biases."""
     for layer in network.modules():
         if isinstance(layer, nn.Conv2d | nn.Linear):
-            nn.init.kaiming_uniform_(layer.weight, nonlinearity="relu")
+            nn.init.kaiming_uniform_(layer.weight, nonlinearity="relu").mul_(gain)
             if layer.bias is not None:
                 nn.init.zeros_(layer.bias)

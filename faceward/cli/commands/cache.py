@@ -14,4 +14,6 @@ def run(args: argparse.Namespace) -> Outcome:
     from faceward_core.cache import cache_root, clear_cache
 
     freed = clear_cache()
-    return Outcome({"folder": cache_root(), "bytes": freed}, f"Deleted {freed / 1e6:.1f} MB from {cache_root()}")
+    return Outcome(
+        {"folder": cache_root(), "bytes": freed}, f"Deleted {freed / 1e6:.1f} MB from {cache_root()}"
+    )

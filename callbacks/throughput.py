@@ -1,0 +1,30 @@
+"""Log training speed."""
+
+import time
+from typing import Any
+
+from pytorch_lightning import Callback, LightningModule, Trainer
+
+
+class Throughput(Callback):
+    """Iterations a second since the last logged step, validation left out."""
+
+    def __init__(self) -> None:
+        self._iterations = 0
+        self._since = self._validation_began = time.perf_counter()
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._since = time.perf_counter()
+
+    def on_validation_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._validation_began = time.perf_counter()
+
+    def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._since += time.perf_counter() - self._validation_began
+
+    def on_train_batch_end(self, trainer: Trainer, pl_module: LightningModule, *args: Any) -> None:
+        self._iterations += 1
+        if trainer.loggers and trainer.global_step % trainer.log_every_n_steps == 0:
+            now = time.perf_counter()
+            pl_module.log("train/iterations_per_second", self._iterations / (now - self._since), batch_size=1)
+            self._iterations, self._since = 0, now

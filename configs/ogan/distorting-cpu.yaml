@@ -1,0 +1,31 @@
+# The Distorting attack in minutes on two cores.
+seed_everything: 0
+model:
+  class_path: lightning_modules.protection.Distorting
+  init_args:
+    network: {architecture: dfl-h128, size: 64, width: 0.125, quick_start: true}
+    iterations: 1500
+    optimizer: {lr: 1.0e-3, betas: [0.9, 0.999], weight_decay: 0.5}
+    epsilon: 2
+    steps: 40
+    step_size: 0.001
+data:
+  class_path: datamodules.faces.FacePair
+  init_args:
+    a: sample:astronaut
+    b: sample:hopper
+    batch_size: 8
+    max_crops: 450
+    augmentation: {clahe: 0}
+trainer:
+  default_root_dir: runs/ogan-distorting-cpu
+  max_epochs: 1  # one pass is the whole run; the model sets its length
+  check_val_every_n_epoch: null
+  val_check_interval: 500
+  log_every_n_steps: 25
+  num_sanity_val_steps: 0
+  callbacks:
+    - class_path: callbacks.snapshots.Snapshots
+    - class_path: callbacks.temporal_scores.TemporalScores
+    - class_path: callbacks.panels.PicturePanels
+    - class_path: callbacks.throughput.Throughput

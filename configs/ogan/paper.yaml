@@ -1,0 +1,36 @@
+# OGAN with the paper's hyperparameters. Needs a GPU.
+seed_everything: 0
+model:
+  class_path: lightning_modules.ogan.OGAN
+  init_args:
+    network: {architecture: dfl-h128, size: 128, width: 1.0}
+    iterations: 200000
+    optimizer: {lr: 5.0e-5, betas: [0.5, 0.999]}
+    epsilon: 2
+    angle: 10
+    shift: 12.8
+    batch_iters: 8
+    epochs: 1024
+    generator_width: 1.0
+    generator_optimizer: {lr: 5.0e-5, betas: [0.9, 0.9999]}
+    autoencoder_optimizer: {lr: 5.0e-5, betas: [0.9, 0.9999]}
+data:
+  class_path: datamodules.faces.FacePair
+  init_args:
+    a: data/a.mp4  # the video to protect
+    a_extra: data/a  # the rest of that person's footage
+    b: data/b
+    finder: fan
+    batch_size: 64
+trainer:
+  default_root_dir: runs/ogan-paper
+  max_epochs: 1  # one pass is the whole run; the model sets its length
+  check_val_every_n_epoch: null
+  val_check_interval: 5000
+  log_every_n_steps: 50
+  num_sanity_val_steps: 0
+  callbacks:
+    - class_path: callbacks.snapshots.Snapshots
+    - class_path: callbacks.temporal_scores.TemporalScores
+    - class_path: callbacks.panels.PicturePanels
+    - class_path: callbacks.throughput.Throughput

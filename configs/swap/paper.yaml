@@ -1,0 +1,27 @@
+# A face swapper with the paper's hyperparameters. Needs a GPU.
+seed_everything: 0
+model:
+  class_path: lightning_modules.face_swap.FaceSwap
+  init_args:
+    network: {architecture: dfl-h128, size: 128, width: 1.0}
+    iterations: 200000
+    optimizer: {lr: 5.0e-5, betas: [0.5, 0.999]}
+data:
+  class_path: datamodules.faces.FacePair
+  init_args:
+    a: data/a
+    b: data/b
+    finder: fan
+    batch_size: 64
+trainer:
+  default_root_dir: runs/swap-paper
+  max_epochs: 1  # one pass is the whole run; the model sets its length
+  check_val_every_n_epoch: null
+  val_check_interval: 5000
+  log_every_n_steps: 50
+  num_sanity_val_steps: 0
+  callbacks:
+    - class_path: callbacks.snapshots.Snapshots
+    - class_path: callbacks.temporal_scores.TemporalScores
+    - class_path: callbacks.panels.PicturePanels
+    - class_path: callbacks.throughput.Throughput

@@ -1,0 +1,72 @@
+"""`faceward evaluate`."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from faceward.cli.common import Commands, Outcome, add_command, add_finder_options, tools_from, whole_number
+from faceward_core.tables import format_table
+
+if TYPE_CHECKING:
+    from faceward_core.metrics.evaluation import Evaluation
+
+THOROUGH_SEEDS = 3
+
+
+def add_parser(commands: Commands) -> None:
+    parser = add_command(commands, "evaluate", "play the forger, and show whether a protection holds", run)
+    parser.add_argument("original", metavar="ORIGINAL")
+    parser.add_argument("protected", type=Path, metavar="PROTECTED", help="from faceward or any other tool")
+    parser.add_argument("-o", "--output", type=Path, metavar="DIR", help="default: faceward-report-NAME")
+    parser.add_argument("--target", default="sample:astronaut", metavar="PATH", help="the face to swap in")
+    parser.add_argument(
+        "--footage", nargs="+", default=[], metavar="PATH", help="unprotected video that the forger also has"
+    )
+    parser.add_argument(
+        "--thorough",
+        action="store_true",
+        help="3 seeds, 3 architectures, and forgers trained on the controls",
+    )
+    parser.add_argument(
+        "--seeds", type=whole_number, metavar="N", help="how many forgers of each kind (default: 1)"
+    )
+    parser.add_argument(
+        "--track", type=whole_number, metavar="N", help="the face to measure (default: the most prominent)"
+    )
+    parser.add_argument(
+        "--frames", type=whole_number, default=100, metavar="N", help="how many to measure (default: 100)"
+    )
+    parser.add_argument(
+        "--forger", default="swap/forger", metavar="CONFIG", help="the forger's training config"
+    )
+    add_finder_options(parser)
+
+
+def run(args: argparse.Namespace) -> Outcome:
+    from faceward.workflows.evaluate import Trial, evaluate
+
+    trial = Trial(
+        target=args.target,
+        footage=args.footage,
+        seeds=range(args.seeds if args.seeds is not None else THOROUGH_SEEDS if args.thorough else 1),
+        architectures=("dfl-h128", "dfl-sae", "realface") if args.thorough else ("dfl-h128",),
+        train_on_controls=args.thorough,
+        config=args.forger,
+        track=args.track,
+        frames=args.frames,
+    )
+    output = args.output or Path(f"faceward-report-{args.protected.stem}")
+    return present(evaluate(args.original, args.protected, output, trial, tools_from(args)), output)
+
+
+def present(result: "Evaluation", output: Path) -> Outcome:
+    from faceward.workflows.evaluate import as_json
+
+    scope = f"Track {result.track}, {result.frames} frames from frame {result.first_frame}, faces found with {result.finder}."
+    if result.other_tracks:
+        scope += f" {result.other_tracks} other track(s) were not measured; choose one with --track."
+    tables = [format_table(*table) for table in (result.table(), result.visibility_table())]
+    report = output / "report.html"
+    return Outcome(
+        as_json(result) | {"report": report}, "\n\n".join([scope, *tables, result.verdict, f"See {report}"])
+    )

@@ -1,0 +1,137 @@
+"""`faceward protect`."""
+
+import argparse
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from faceward.cli.common import (
+    Commands,
+    Outcome,
+    add_command,
+    add_finder_options,
+    positive_number,
+    tools_from,
+    whole_number,
+)
+from faceward_core.errors import InputError, UsageError
+
+if TYPE_CHECKING:
+    from faceward.workflows.protect import Protected
+
+MAX_LISTED = 12
+
+
+def add_parser(commands: Commands) -> None:
+    parser = add_command(commands, "protect", "perturb a video so that face swaps of it shake", run)
+    parser.add_argument("video", type=Path, metavar="VIDEO", help="a video, or a folder of videos")
+    parser.add_argument(
+        "-o", "--output", type=Path, required=True, metavar="OUT", help="a file, or a folder for a folder"
+    )
+    parser.add_argument(
+        "--method", choices=["tremor", "ogan", "distorting", "noise", "edges"], help="default: tremor"
+    )
+    parser.add_argument(
+        "--epsilon", type=positive_number, metavar="N", help="strength in levels of 255 (default: 2)"
+    )
+    parser.add_argument(
+        "--preset",
+        choices=["draft", "standard", "paper"],
+        default="standard",
+        help="draft takes seconds and protects little; standard takes minutes; paper needs a GPU",
+    )
+    parser.add_argument(
+        "--footage", nargs="+", default=[], metavar="PATH", help="more video of the same person"
+    )
+    parser.add_argument(
+        "--target", default="sample:hopper", metavar="PATH", help="person B (default: a built-in portrait)"
+    )
+    parser.add_argument(
+        "--checkpoint", type=Path, metavar="FILE", help="a protection or a swapper from train.py"
+    )
+    who = parser.add_mutually_exclusive_group()
+    who.add_argument(
+        "--track", type=whole_number, action="append", metavar="N", help="protect only this track; repeatable"
+    )
+    who.add_argument(
+        "--person", type=Path, metavar="PHOTO", help="protect only this person; needs dlib's recogniser"
+    )
+    parser.add_argument("--seed", type=whole_number, default=0, metavar="N")
+    parser.add_argument(
+        "--crf", type=int, choices=range(1, 52), metavar="N", help="quality, lower is better (default: 14)"
+    )
+    parser.add_argument(
+        "--keep-location", action="store_true", help="keep tags that say where the video was shot"
+    )
+    parser.add_argument("--again", action="store_true", help="protect a video that is already protected")
+    parser.add_argument("--yes", action="store_true", help="do not ask before a run of over an hour")
+    add_finder_options(parser)
+
+
+def run(args: argparse.Namespace) -> Outcome:
+    from faceward.workflows.protect import folder_jobs
+
+    if not args.video.is_dir():
+        result = _protect(args.video, args.output, args)
+        return Outcome(asdict(result), _describe(result, args))
+    if args.track:
+        raise UsageError("--track numbers the faces of one video, so it cannot go with a folder")
+    data: list[dict[str, Any]] = []
+    lines = []
+    for video, output in folder_jobs(args.video, args.output):
+        try:
+            result = _protect(video, output, args)
+            data.append(asdict(result))
+            lines.append(_describe(result, args))
+        except InputError as error:
+            print(f"faceward: error: {error}", file=sys.stderr)
+            data.append({"input": video, "error": str(error)})
+            lines.append(f"NOT protected: {error}")
+    return Outcome(data, "\n\n".join(lines), int(any("error" in entry for entry in data)))
+
+
+def _protect(video: Path, output: Path, args: argparse.Namespace) -> "Protected":
+    from faceward.workflows.protect import DEFAULT_CRF, Recipe, protect_video
+
+    return protect_video(
+        video,
+        output,
+        Recipe(args.method, args.epsilon, args.preset, args.footage, args.target, args.seed, args.checkpoint),
+        tools_from(args),
+        tracks=args.track,
+        person=args.person,
+        crf=args.crf or DEFAULT_CRF,
+        keep_location=args.keep_location,
+        again=args.again,
+        confirm_long_run=lambda seconds: _confirm(seconds, args.yes),
+    )
+
+
+def _confirm(seconds: float, agreed: bool) -> None:
+    estimate = f"this will take roughly {seconds / 3600:,.0f} hours on this device"
+    if not agreed and not sys.stdin.isatty():
+        raise UsageError(f"{estimate}; pass --yes to go ahead")
+    print(f"{estimate.capitalize()}.", "" if agreed else "Go ahead? [y/N]", file=sys.stderr)
+    if not agreed and sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise KeyboardInterrupt
+
+
+def _describe(result: "Protected", args: argparse.Namespace) -> str:
+    lines = [
+        f"Wrote {result.output}: {result.frames} frames, {result.method} at epsilon {result.epsilon:g}, "
+        f"faces found with {result.finder}, in {result.seconds:.0f} s."
+    ]
+    # Faces that were left out come first, so that a long list never hides one.
+    for track in sorted(result.tracks, key=lambda track: track.protected)[:MAX_LISTED]:
+        state = "protected" if track.protected else "NOT protected"
+        place = f"{track.width} px wide at {track.position}"
+        lines.append(f"  track {track.track}: {track.start:.2f}-{track.end:.2f} s, {place}, {state}")
+    if len(result.tracks) > MAX_LISTED:
+        lines.append(f"  and {len(result.tracks) - MAX_LISTED} more tracks, which --json lists")
+    gaps = ", ".join(f"{start:.2f}-{end:.2f} s" for start, end in result.unprotected_times)
+    lines.append(f"No protected face at: {gaps}" if gaps else "Every frame has a protected face.")
+    if args.preset == "draft":
+        lines.append("The draft preset is for trying a file out. It protects little: do not publish this.")
+    lines.append("Check it with `faceward evaluate ORIGINAL PROTECTED`.")
+    return "\n".join(lines)

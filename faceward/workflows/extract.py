@@ -1,0 +1,63 @@
+"""Write aligned crops, masks and landmarks as ordinary files."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from faceward.workflows.protect import TrackSummary, summarise_tracks
+from faceward.workflows.tools import Tools
+from faceward_core.errors import InputError
+from faceward_core.faces.alignment import Framing
+from faceward_core.faces.crops import CROPS_FORMAT, Crops
+from faceward_core.faces.extraction import is_photo, list_sources, photo_crops
+from faceward_core.faces.footage import find_faces
+from faceward_core.files import atomic_folder
+from faceward_core.media.photos import write_photo
+from faceward_core.media.video import read_frames
+from faceward_core.progress import steps
+
+
+@dataclass(frozen=True)
+class Extracted:
+    output: Path
+    finder: str
+    faces: int
+    tracks: dict[str, list[TrackSummary]]
+    photos_without_face: list[Path]
+
+
+def extract_faces(
+    sources: Sequence[str | Path], output: Path, framing: Framing, tools: Tools = Tools()
+) -> Extracted:
+    """`faces/NAME.png`, `masks/NAME.png` and `landmarks.json` in a new folder."""
+    records, tracks, faceless = [], {}, []
+    with atomic_folder(output) as folder:
+
+        def write(crop: Crops, index: int, source: Path, track: int, frame: int) -> None:
+            name = f"{index:03d}_{source.stem[:80]}_{track:02d}_{frame:06d}.png"
+            write_photo(folder / "faces" / name, crop.pixels[0, :3].permute(1, 2, 0).numpy())
+            write_photo(folder / "masks" / name, crop.pixels[0, 3].numpy())
+            place = {
+                "landmarks": crop.landmarks[0].double().round(decimals=2).tolist(),
+                "matrix": crop.matrices[0, :2].tolist(),
+            }
+            records.append({"name": name, "source": str(source), "track": track, "frame": frame, **place})
+
+        for index, source in enumerate(list_sources(sources)):
+            if not is_photo(source):
+                footage = find_faces(source, tools.finder)
+                tracks[str(source)] = summarise_tracks(footage, ())
+                for frame, picture in enumerate(steps(read_frames(source), source.name, footage.frame_count)):
+                    for number, track in enumerate(footage.tracks):
+                        if frame in track.frames:
+                            write(Crops.cut(picture, track.at(frame), framing), index, source, number, frame)
+            elif (crop := photo_crops(source, tools.finder, framing)) is not None:
+                write(crop, index, source, 0, 0)
+            else:
+                faceless.append(source)
+        if not records:
+            raise InputError(", ".join(map(str, sources)), "no face found")
+        listing = {"format": CROPS_FORMAT, "finder": tools.finder.name, "faces": records}
+        (folder / "landmarks.json").write_text(json.dumps(listing), encoding="utf-8")
+    return Extracted(output, tools.finder.name, len(records), tracks, faceless)

@@ -1,0 +1,88 @@
+"""The forger's side, shared by `evaluate`, `study` and `demo`: routes, fresh swappers, and their swaps."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from faceward.workflows.fitting import Job, fit
+from faceward.workflows.tools import Tools
+from faceward_core.cache import cache_key, cached_file
+from faceward_core.faces.alignment import Framing
+from faceward_core.faces.clips import Clip
+from faceward_core.faces.crops import Crops
+from faceward_core.faces.extraction import Extractor
+from faceward_core.faces.finders import FaceFinder
+from faceward_core.files import file_digest
+from faceward_core.media.routes import ROUTES, send
+from faceward_core.metrics.competence import Competence, competence
+from faceward_core.protect.checkpoints import Checkpoint
+from faceward_core.swap.forger import Forger
+
+ROUTES_FORMAT = 1
+# Protectors' seeds lie below this, so no forger ever shares one.
+FORGER_SEEDS = 2**31
+
+
+@dataclass(frozen=True)
+class Scene:
+    """A face in a range of frames, as the original shows it."""
+
+    frames: range
+    landmarks: np.ndarray
+
+    def routed(self, video: Path, route: str) -> Path:
+        """These frames of the video, after the route."""
+        key = cache_key(ROUTES_FORMAT, file_digest(video), self.frames, route)
+        return cached_file(
+            "routes", f"{key}.mp4", lambda entry: send(video, entry, ROUTES[route], self.frames)
+        )
+
+    def clip(self, video: Path, route: str, finder: FaceFinder) -> Clip:
+        """The face as a forger finds it after the route."""
+        return Clip.read(self.routed(video, route), self.landmarks[:: ROUTES[route].stride], finder)
+
+
+@dataclass(frozen=True)
+class ForgerPlan:
+    footage: Sequence[str | Path]
+    target: Sequence[str | Path]
+    seed: int = 0
+    config: str = "swap/forger"
+    model: Mapping[str, Any] = field(default_factory=dict)
+    """Replaces arguments of the config's model."""
+
+    def job(self, tools: Tools) -> Job:
+        data = {"a": list(map(str, self.footage)), "b": list(map(str, self.target)), **tools.data_settings}
+        return Job(self.config, FORGER_SEEDS + self.seed, self.model, data)
+
+    def train(self, tools: Tools, description: str = "Training a forger") -> Forger:
+        return as_forger(fit(self.job(tools), tools.device, description), tools)
+
+    def train_on(self, iterations: Sequence[int], tools: Tools) -> list[Forger]:
+        """One run, as it stands after each of these rising numbers of iterations."""
+        checkpoints: list[Checkpoint] = []
+        for count in iterations:
+            job = replace(self, model={**self.model, "iterations": count}).job(tools)
+            checkpoints.append(
+                fit(job, tools.device, "Training a forger", checkpoints[-1] if checkpoints else None)
+            )
+        return [as_forger(checkpoint, tools) for checkpoint in checkpoints]
+
+    def check(self, forger: Forger, clean: Clip, tools: Tools) -> Competence:
+        target: Crops = Extractor(tools.finder, forger.framing, limit=100).one_person(self.target)
+        faces = clean.crops(forger.framing)[:32].frames(forger.device)
+        return competence(forger.swapper.to(forger.device), faces, target.frames(forger.device))
+
+
+def scaled_network(architecture: str) -> dict[str, Any]:
+    """The model arguments for an architecture at about the cost of the forger's own dfl-h128."""
+    # The other two have decoders twice as wide, with residual blocks on top.
+    narrower = {} if architecture == "dfl-h128" else {"width": 0.0625}
+    return {"network": {"architecture": architecture, **narrower}}
+
+
+def as_forger(checkpoint: Checkpoint, tools: Tools) -> Forger:
+    return Forger(checkpoint.swapper(), Framing(checkpoint.network.size, checkpoint.coverage), tools.device)

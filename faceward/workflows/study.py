@@ -1,0 +1,198 @@
+"""Rerun the OGAN paper's study: protect, train forgers, and measure, one resumable cell at a time."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from faceward_core.report.study import Cell, study_tables
+
+from faceward.workflows.fitting import Job
+from faceward.workflows.forging import ForgerPlan, Scene, scaled_network
+from faceward.workflows.protect import Recipe, trained
+from faceward.workflows.shipped import find_config
+from faceward.workflows.tools import Tools
+from faceward_core.cache import cache_key, cached_file
+from faceward_core.errors import InputError, UsageError
+from faceward_core.faces.extraction import list_sources
+from faceward_core.faces.footage import Footage, find_faces
+from faceward_core.files import write_text
+from faceward_core.media.routes import ROUTES
+from faceward_core.progress import tell
+from faceward_core.protect.application import write_protected
+from faceward_core.protect.perturber import Perturber
+from faceward_core.settings import load_settings
+from faceward_core.swap.architectures import LAYOUTS
+from faceward_core.swap.forger import Forgery
+
+STUDY_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class StudyConfig:
+    """Paths are relative to the data folder."""
+
+    a: str
+    """A folder of person A's videos."""
+    protected: int
+    """How many of them, by name, are protected. The rest is the forger's extra footage."""
+    b: str
+    c: str
+    methods: tuple[str, ...]
+    preset: str
+    """The protectors' preset."""
+    forger: str
+    """The forgers' training config."""
+    iterations: tuple[int, ...]
+    """The tables use the first; the others extend the first architecture's training on target B."""
+    controls: tuple[str, ...] = ()
+    """More methods, on which no forger trains."""
+    architectures: tuple[str, ...] = ("dfl-h128", "dfl-sae", "realface")
+    narrow: bool = False
+    """Scale the larger architectures down to about the first one's cost."""
+    route: str = "upload"
+    epsilon: float = 2.0
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if not (self.methods and self.architectures and self.iterations) or self.protected < 1:
+            raise ValueError(
+                "a study needs a method, an architecture, a number of iterations and a protected video"
+            )
+        if list(self.iterations) != sorted(set(self.iterations)):
+            raise ValueError("iterations must rise")
+        if self.route not in ROUTES or not set(self.architectures) <= set(LAYOUTS):
+            raise ValueError(f"routes are {', '.join(ROUTES)}; architectures are {', '.join(LAYOUTS)}")
+        for method in (*self.methods, *self.controls):
+            Recipe(method, self.epsilon, self.preset)
+
+
+class Study:
+    def __init__(self, config: str | Path, data: Path, output: Path, tools: Tools = Tools()) -> None:
+        self.config = load_settings(find_config(config), StudyConfig)
+        self.output, self.tools = output, tools
+        self.a, self.targets = data / self.config.a, {"B": data / self.config.b, "C": data / self.config.c}
+        first = self.config.architectures[0]
+        swappers = [(first, "B"), (first, "C"), *((other, "B") for other in self.config.architectures[1:])]
+        self.cells = [
+            Cell(method, *swapper) for swapper in swappers for method in (*self.config.methods, None)
+        ]
+
+    def run(self, only: Sequence[int] | None = None) -> dict[str, Any]:
+        """Run the unfinished cells, or those numbered `only`, and write tables of all that is finished."""
+        if unknown := set(only or ()) - set(range(len(self.cells))):
+            raise UsageError(f"there is no cell {min(unknown)}; the cells are 0 to {len(self.cells) - 1}")
+        for number, cell in enumerate(self.cells):
+            if (only is None or number in only) and self._finished(cell) is None:
+                tell(f"Cell {number}: {cell.name}")
+                result = {"format": STUDY_FORMAT, "key": self._key, "rows": self._measure(cell)}
+                write_text(self._path(cell), json.dumps(result, indent=2))
+        finished = {cell: rows for cell in self.cells if (rows := self._finished(cell)) is not None}
+        rows = [row for cell_rows in finished.values() for row in cell_rows]
+        tables = study_tables(rows, self.config.iterations[0], self.config.architectures[0])
+        write_text(self.output / "tables.md", tables + "\n")
+        return {"cells": len(self.cells), "finished": len(finished), "tables": tables, "rows": rows}
+
+    @cached_property
+    def _videos(self) -> tuple[list[Path], list[Path]]:
+        """Those to protect, and the rest."""
+        videos = list_sources([self.a])
+        if len(videos) <= self.config.protected:
+            raise InputError(
+                self.a,
+                f"holds {len(videos)} videos, too few to protect {self.config.protected} and keep some",
+            )
+        return videos[: self.config.protected], videos[self.config.protected :]
+
+    @cached_property
+    def _key(self) -> str:
+        """Changes with anything that a cell's result depends on."""
+        plans = [self._plan(method) for method in self.config.methods]
+        forgers = [
+            ForgerPlan([self.a], [target], config=self.config.forger) for target in self.targets.values()
+        ]
+        jobs = [plan for plan in plans if isinstance(plan, Job)] + [
+            forger.job(self.tools) for forger in forgers
+        ]
+        return cache_key(STUDY_FORMAT, asdict(self.config), [job.key() for job in jobs])
+
+    def _path(self, cell: Cell) -> Path:
+        return self.output / "cells" / f"{cell.name}.json"
+
+    def _finished(self, cell: Cell) -> list[dict[str, Any]] | None:
+        key, path = self._key, self._path(cell)
+        if not path.exists():
+            return None
+        try:
+            result = json.loads(path.read_bytes())
+            saved_key, rows = result["key"], result["rows"]
+        except (ValueError, LookupError, TypeError) as error:
+            raise InputError(path, "is not a cell's result; delete it to run the cell again") from error
+        if saved_key != key:
+            raise InputError(self.output, "holds a study with other settings or data; name another folder")
+        return list(rows)
+
+    def _plan(self, method: str) -> Perturber | Job:
+        protected, rest = self._videos
+        recipe = Recipe(
+            method, self.config.epsilon, self.config.preset, rest, self.targets["B"], self.config.seed
+        )
+        return recipe.plan(protected, None, self.tools)
+
+    def _protected(self, method: str, footage: Footage) -> Path:
+        def write(entry: Path) -> None:
+            perturber = trained(self._plan(method), self.tools)
+            write_protected(footage, footage.checked(None), perturber, entry, self.tools.device)
+
+        return cached_file("protected", f"{cache_key(self._key, method, footage.key)}.mkv", write)
+
+    def _measure(self, cell: Cell) -> list[dict[str, Any]]:
+        config, tools = self.config, self.tools
+        footages = [find_faces(video, tools.finder) for video in self._videos[0]]
+        tracks = [max(footage.tracks, key=lambda track: track.prominence) for footage in footages]
+        scenes = [Scene(track.frames, track.landmarks) for track in tracks]
+        methods = [cell.trained_on] if cell.trained_on else [*config.methods, *config.controls]
+        files = {method: [self._protected(method, footage) for footage in footages] for method in methods}
+        seen = [
+            scene.routed(file, config.route)
+            for scene, file in zip(scenes, files.get(cell.trained_on or "", []), strict=False)
+        ]
+        network = (
+            scaled_network(cell.architecture)
+            if config.narrow
+            else {"network": {"architecture": cell.architecture}}
+        )
+        plan = ForgerPlan(
+            [*seen, *self._videos[1]], [self.targets[cell.target]], config.seed, config.forger, network
+        )
+        extended = cell.trained_on and (cell.architecture, cell.target) == (config.architectures[0], "B")
+        lengths = config.iterations if extended else config.iterations[:1]
+        clean = [
+            scene.clip(footage.path, config.route, tools.finder)
+            for scene, footage in zip(scenes, footages, strict=True)
+        ]
+        rows = []
+        for iterations, forger in zip(lengths, plan.train_on(lengths, tools), strict=True):
+            learned = plan.check(forger, clean[0], tools).learned_to_swap
+            for method, paths in files.items():
+                clips = (
+                    scene.clip(path, config.route, tools.finder)
+                    for scene, path in zip(scenes, paths, strict=True)
+                )
+                forgeries = (Forgery.make(forger, *pair) for pair in zip(clean, clips, strict=True))
+                scores = [asdict(forgery.scores()) for forgery in forgeries]
+                means = {name: fmean(score[name] for score in scores) for name in scores[0]}
+                case = {
+                    "method": method,
+                    "trained_on": bool(cell.trained_on),
+                    "architecture": cell.architecture,
+                }
+                rows.append(
+                    case
+                    | {"target": cell.target, "iterations": iterations, "learned_to_swap": learned}
+                    | means
+                )
+        return rows

@@ -1,0 +1,163 @@
+"""LightningCLI for all three kinds of training, with a folder for each run."""
+
+import itertools
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+import yaml
+from jsonargparse import ArgumentError, Namespace
+from pytorch_lightning import LightningModule, Trainer
+from pytorch_lightning.cli import LightningCLI, SaveConfigCallback
+
+from callbacks.snapshots import LAST_CHECKPOINT
+from faceward.workflows.shipped import find_config
+from faceward_core.cache import cache_key
+from faceward_core.devices import has_fast_bfloat16, pick_device
+from faceward_core.errors import InputError, UsageError
+from faceward_core.files import check_input, write_text
+from faceward_core.protect.checkpoints import read_checkpoint
+from faceward_core.settings import read_yaml
+
+# How the first process tells the ones that it starts where the run lives.
+_RUN_FOLDER = "FACEWARD_RUN_FOLDER"
+
+
+def run_training(arguments: Sequence[str]) -> LightningCLI:
+    """Run `fit`, `validate`, `test` or `predict`. Shipped configs are found by name."""
+    arguments, configs = _find_configs(arguments)
+    # Last, so that users' own components are found but their files cannot hide ours.
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    with warnings.catch_warnings():
+        # Neither applies: the arguments are passed on purpose, and the crops are already in memory.
+        warnings.filterwarnings("ignore", "LightningCLI's args parameter|.*does not have many workers")
+        try:
+            return _TrainingCLI(
+                args=arguments,
+                save_config_callback=_SaveConfig,
+                save_config_kwargs={"save_to_log_dir": False},
+                parser_kwargs={"exit_on_error": False},
+                auto_configure_optimizers=False,
+                load_from_checkpoint_support=False,
+            )
+        except ArgumentError as error:
+            cause = _shortened(str(error))
+            raise (InputError(", ".join(configs), cause) if configs else UsageError(cause)) from error
+
+
+def _find_configs(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The arguments with each config's name replaced by its file, and those files."""
+    resolved: list[str] = []
+    configs: list[str] = []
+    for argument in arguments:
+        for word in argument.split("=", 1) if argument.startswith("--config=") else [argument]:
+            if resolved and resolved[-1] in ("--config", "-c"):
+                word = str(find_config(word))
+                read_yaml(Path(word))  # for its clearer errors
+                configs.append(word)
+            resolved.append(word)
+    return resolved, configs
+
+
+def _shortened(message: str) -> str:
+    return " ".join(message.split())
+
+
+class _TrainingCLI(LightningCLI):
+    def _parse_ckpt_path(self) -> None:
+        """Only check the file. LightningCLI would import a class that it names, and let it override the options."""
+        path = self.config[self.config.subcommand].get("ckpt_path")
+        if path and path not in ("last", "best", "hpc"):
+            check_input(Path(path))
+            read_checkpoint(Path(path))
+
+    def before_instantiate_classes(self) -> None:
+        config = self.config[self.subcommand]
+        # What the user asked for, before this run's folder and defaults are filled in.
+        self.requested = yaml.safe_load(self._parser(self.subcommand).dump(config, skip_none=False))
+        trainer = config.trainer
+        self.folder = _run_folder(Path(trainer.default_root_dir or "runs"), self.requested)
+        trainer.default_root_dir = str(self.folder)
+        if (
+            self.subcommand == "fit"
+            and "SLURM_JOB_ID" in os.environ
+            and (self.folder / LAST_CHECKPOINT).exists()
+        ):
+            config.ckpt_path = str(self.folder / LAST_CHECKPOINT)
+        if trainer.precision is None and trainer.accelerator in ("auto", "cpu", "gpu", "cuda"):
+            device = pick_device("cpu" if trainer.accelerator == "cpu" else "auto")
+            trainer.precision = "bf16-mixed" if has_fast_bfloat16(device) else "32-true"
+
+    def instantiate_classes(self) -> None:
+        for logger in _as_list(self.config[self.subcommand].trainer.logger):
+            if isinstance(logger, Namespace) and logger.get("init_args.save_dir") == ".":
+                self.folder.mkdir(parents=True, exist_ok=True)
+                logger.init_args.save_dir = str(self.folder)
+        try:
+            super().instantiate_classes()
+        except ValueError as error:
+            raise ArgumentError(None, str(error)) from error
+
+    def instantiate_trainer(self, **kwargs: Any) -> Trainer:
+        from pytorch_lightning.callbacks import ModelCheckpoint
+        from pytorch_lightning.loggers import CSVLogger
+
+        settings = self._get(self.config_init, "trainer")
+        if settings.logger in (None, True):
+            # A requeued job gets a new version, since the logger would delete the first part's file.
+            kwargs["logger"] = CSVLogger(self.folder, name="logs")
+        if settings.enable_checkpointing is None and not getattr(self.model, "schedule", None) is None:
+            kwargs["enable_checkpointing"] = any(
+                isinstance(c, ModelCheckpoint) for c in _as_list(settings.callbacks)
+            )
+        if settings.strategy in ("auto", "ddp") and not self.model.automatic_optimization:
+            # Each alternating step leaves the other network without gradients.
+            devices = settings.devices
+            many = torch.cuda.device_count() if devices in ("auto", -1, "-1") else devices
+            if settings.strategy == "ddp" or settings.num_nodes > 1 or many not in (0, 1, "1"):
+                kwargs["strategy"] = "ddp_find_unused_parameters_true"
+        trainer = super().instantiate_trainer(**kwargs)
+        for callback in trainer.callbacks:  # type: ignore[attr-defined]
+            if isinstance(callback, _SaveConfig):
+                callback.requested = self.requested
+        return trainer
+
+
+class _SaveConfig(SaveConfigCallback):
+    """Lightning's own writes into the logger's folder, which wandb shares between runs."""
+
+    requested: dict[str, Any]
+
+    def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        # This runs after the data's setup, so bad footage leaves no folder behind.
+        if trainer.is_global_zero and not self.already_saved:
+            write_text(
+                Path(trainer.default_root_dir) / "config.yaml",
+                yaml.safe_dump(self.requested, sort_keys=False),
+            )
+            for logger in trainer.loggers:
+                logger.log_hyperparams(self.requested)
+            self.already_saved = True
+
+    def save_config(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        """`setup` does it all."""
+
+
+def _run_folder(root: Path, config: dict[str, Any]) -> Path:
+    """A new folder under `root`. A SLURM job comes back to its own when it is requeued."""
+    if "SLURM_JOB_ID" in os.environ:
+        return root / f"job_{os.environ['SLURM_JOB_ID']}_{cache_key(config)[:6]}"
+    if os.environ.get("LOCAL_RANK", "0") == "0" or _RUN_FOLDER not in os.environ:
+        os.environ[_RUN_FOLDER] = str(
+            next(path for n in itertools.count() if not (path := root / f"run_{n}").exists())
+        )
+    return Path(os.environ[_RUN_FOLDER])
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]

@@ -1,0 +1,65 @@
+"""Aligned crops with their masks and landmarks."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from faceward_core.faces.alignment import Framing, cut_crop, transform
+from faceward_core.faces.masks import face_mask
+from faceward_core.swap.batches import Frames
+
+CROPS_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Crops:
+    pixels: Tensor
+    """(faces, 4, size, size) uint8: red, green, blue and the mask."""
+    landmarks: Tensor
+    """(faces, 68, 2) in the source picture."""
+    matrices: Tensor
+    """(faces, 3, 3) from the source picture to the crop."""
+    ids: Tensor
+    """See `Footage.face_id`."""
+
+    @classmethod
+    def cut(cls, picture: np.ndarray, landmarks: np.ndarray, framing: Framing, face_id: int = 0) -> "Crops":
+        matrix = framing.fit(landmarks)
+        mask = torch.from_numpy(face_mask(transform(matrix, landmarks), framing.size, framing.size))
+        pixels = torch.cat([cut_crop(picture, matrix, framing.size), (mask[None] * 255).round().byte()])
+        points = torch.tensor(landmarks, dtype=torch.float32)
+        return cls(pixels[None], points[None], torch.from_numpy(matrix)[None], torch.tensor([face_id]))
+
+    @classmethod
+    def join(cls, parts: Iterable["Crops"]) -> "Crops":
+        return cls(*map(torch.cat, zip(*(part._tensors().values() for part in parts), strict=True)))
+
+    @classmethod
+    def load(cls, path: Path) -> "Crops":
+        return cls(**load_file(path))
+
+    def save(self, path: Path) -> None:
+        tensors = {name: tensor.contiguous() for name, tensor in self._tensors().items()}
+        save_file(tensors, path, {"format": str(CROPS_FORMAT)})
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __getitem__(self, chosen: Tensor | slice | Sequence[int]) -> "Crops":
+        return Crops(*(tensor[chosen] for tensor in self._tensors().values()))
+
+    def frames(self, device: torch.device | str = "cpu") -> Frames:
+        return as_frames(self.pixels.to(device), self.ids)
+
+    def _tensors(self) -> dict[str, Tensor]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+
+def as_frames(pixels: Tensor, ids: Tensor) -> Frames:
+    values = pixels / 255
+    return Frames(values[:, :3], values[:, 3:], ids)

@@ -1,0 +1,135 @@
+"""Choose and set up the encoder for an output video."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+from typing import cast
+
+import av
+import numpy as np
+from av.container import OutputContainer
+from av.video.reformatter import Colorspace
+
+from faceward_core.errors import InputError
+from faceward_core.media.video import EXACT, Orientation
+
+DEFAULT_CRF = 14
+
+
+@dataclass(frozen=True)
+class Container:
+    format: str
+    video_codecs: tuple[str, ...]
+    """The first is the usual one."""
+    audio_codecs: tuple[str, ...] | None
+    """What ordinary players accept in it, and None for anything. Other sound is converted to the first."""
+
+
+_MP4 = Container("mp4", ("libx264", "libx265", "libvpx-vp9"), ("aac", "mp3", "ac3", "eac3", "alac"))
+_MPEG = Container("vob", ("mpeg2video",), ("mp2", "mp3", "ac3"))
+CONTAINERS = {
+    ".mp4": _MP4,
+    ".m4v": _MP4,
+    ".mov": Container(
+        "mov", ("libx264", "libx265"), ("aac", "ac3", "alac", "pcm_s16le", "pcm_s16be", "pcm_s24le")
+    ),
+    ".mkv": Container("matroska", _MP4.video_codecs, None),
+    ".webm": Container("webm", ("libvpx-vp9",), ("opus", "vorbis")),
+    ".avi": Container("avi", ("libx264",), ("pcm_s16le", "mp3", "mp2", "ac3")),
+    ".mpg": _MPEG,
+    ".mpeg": _MPEG,
+}
+
+
+def container_for(path: Path) -> Container:
+    if path.suffix.lower() not in CONTAINERS:
+        raise InputError(path, f"the output's name must end in one of {', '.join(CONTAINERS)}")
+    return CONTAINERS[path.suffix.lower()]
+
+
+def open_output(path: Path) -> OutputContainer:
+    name = container_for(path).format
+    options = {"movflags": "+faststart"} if name in ("mp4", "mov") else {}
+    return av.open(str(path.absolute()), "w", format=name, container_options=options)
+
+
+def choose_codec(container: Container, frame: av.VideoFrame) -> tuple[str, str]:
+    """The encoder and the pixel format that keep the frame's size and depth, and that players accept."""
+    codecs = container.video_codecs
+    odd = bool(frame.width % 2 or frame.height % 2)
+    deep = max(component.bits for component in frame.format.components) > 8
+    if odd and "libvpx-vp9" in codecs:
+        codec = "libvpx-vp9"
+    else:
+        # Players decode 10-bit HEVC, but few decode 10-bit H.264.
+        codec = "libx265" if deep and "libx265" in codecs else codecs[0]
+    # H.264 and HEVC can store an odd size only without chroma subsampling.
+    layout = "yuv444p" if odd and codec.startswith("libx26") else "yuv420p"
+    return codec, layout + ("10le" if deep and codec in ("libx265", "libvpx-vp9") else "")
+
+
+def convert(frame: av.VideoFrame, pixel_format: str) -> av.VideoFrame:
+    """The frame in a YUV format. YUV input keeps its matrix and range; RGB becomes limited-range BT.709."""
+    if frame.format.is_rgb or frame.format.has_palette:
+        return frame.reformat(
+            format=pixel_format, dst_colorspace=Colorspace.ITU709, dst_color_range="MPEG", interpolation=EXACT
+        )
+    return frame.reformat(format=pixel_format, dst_color_range=frame.color_range, interpolation=EXACT)
+
+
+def add_video_stream(
+    output: OutputContainer,
+    codec: str,
+    first: av.VideoFrame,
+    rate: Fraction,
+    crf: float,
+    extra_options: dict[str, str] | None = None,
+) -> av.VideoStream:
+    """A stream for frames like `first`, with its colour tags, orientation and time base."""
+    options = {
+        "libx264": {"crf": f"{crf}"},
+        "libx265": {"crf": f"{crf}", "x265-params": "log-level=error"},
+        "libvpx-vp9": {"crf": f"{round(crf)}", "b": "0", "cpu-used": "4", "row-mt": "1"},
+        "mpeg2video": {"qmin": "1", "qmax": "2", "b": "50M", "g": "15"},
+    }[codec] | (extra_options or {})
+    if output.format.name == "avi":
+        options["bf"] = "0"  # AVI has no timestamps with which to reorder frames
+    stream = cast(av.VideoStream, output.add_stream(codec, rate, options))
+    encoder = stream.codec_context
+    encoder.width, encoder.height, encoder.pix_fmt = first.width, first.height, first.format.name
+    encoder.thread_type = "AUTO"
+    fixed_rate = output.format.name in ("avi", "vob") or first.time_base is None
+    stream.time_base = encoder.time_base = 1 / rate if fixed_rate else first.time_base
+    for tag in ("colorspace", "color_range", "color_primaries", "color_trc"):
+        setattr(encoder, tag, getattr(first, tag))
+    if codec == "libx265" and output.format.name in ("mp4", "mov"):
+        encoder.codec_tag = "hvc1"  # Apple's players refuse the default tag
+    stream.set_display_matrix(Orientation.of(first).matrix)
+    return stream
+
+
+def encode(output: OutputContainer, stream: av.VideoStream, frame: av.VideoFrame) -> None:
+    # A decoded frame remembers its type, which would force the encoder's choice.
+    frame.pict_type = av.video.frame.PictureType.NONE
+    output.mux(stream.encode(frame))
+
+
+def write_frames(path: Path, frames: Iterable[av.VideoFrame], rate: Fraction, crf: float) -> None:
+    """Write 8-bit 4:2:0 frames of even size as silent H.264 at a constant rate."""
+    with open_output(path) as output:
+        stream = None
+        for index, frame in enumerate(frames):
+            frame.pts, frame.time_base, frame.duration = index, 1 / rate, 1
+            # x264's result depends on its number of threads, and a measurement must not.
+            stream = stream or add_video_stream(output, "libx264", frame, rate, crf, {"threads": "3"})
+            encode(output, stream, frame)
+        if stream:
+            output.mux(stream.encode())
+
+
+def write_pictures(path: Path, pictures: Iterable[np.ndarray], rate: Fraction | int, crf: float) -> None:
+    """Write (height, width, 3) RGB pictures; an odd last row or column is left out."""
+    even = (picture[: len(picture) // 2 * 2, : picture.shape[1] // 2 * 2] for picture in pictures)
+    frames = (av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), "rgb24") for picture in even)
+    write_frames(path, (convert(frame, "yuv420p") for frame in frames), Fraction(rate), crf)

@@ -1,0 +1,50 @@
+"""Check that a swapper learned to swap. Nothing can be concluded from one that did not."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from faceward_core.swap.batches import Frames
+from faceward_core.swap.motion import motion_grid, resample
+from faceward_core.swap.network import Swapper
+
+MIN_FOLLOWING = 0.5
+MIN_LIKENESS = 0.2
+# A nudge inside the range that every forger's augmentation covers.
+NUDGE = 0.03
+
+
+@dataclass(frozen=True)
+class Competence:
+    follows_input: float
+    """The correlation between how the swap should change when its input moves and how it does. A fixed
+    picture scores 0."""
+    looks_like_target: float
+    """How much more the swap's features correlate with B's average face than with A's. A copy of the input
+    scores below 0."""
+    learned_to_swap: bool
+
+
+@torch.no_grad()
+def competence(swapper: Swapper, a: Frames, b: Frames) -> Competence:
+    swapped = swapper.face(a.faces, "b")
+    directions = torch.tensor([[1.0, 0], [0, 1], [-1, 0], [0, -1]], device=swapped.device)
+    shifts = NUDGE * directions[torch.arange(len(swapped)) % 4]
+    grid = motion_grid(torch.zeros_like(shifts[:, 0]), shifts, swapped.shape[-1])
+    inside = (a.masks.mean(0) * b.masks.mean(0) > 0.5).expand(3, -1, -1)
+    actual, wanted = swapper.face(resample(a.faces, grid), "b") - swapped, resample(swapped, grid) - swapped
+    following = _correlation(actual[:, inside], wanted[:, inside])
+    result, face_a, face_b = (_shading(faces.mean(0), inside) for faces in (swapped, a.faces, b.faces))
+    likeness = _correlation(result, face_b) - _correlation(result, face_a)
+    return Competence(following, likeness, following >= MIN_FOLLOWING and likeness >= MIN_LIKENESS)
+
+
+def _shading(face: Tensor, inside: Tensor) -> Tensor:
+    """Without the mean colour, which swappers take over from their input."""
+    values = face[inside].view(3, -1)
+    return values - values.mean(1, keepdim=True)
+
+
+def _correlation(first: Tensor, second: Tensor) -> float:
+    return float(torch.cosine_similarity(first.flatten(), second.flatten(), dim=0))

@@ -1,0 +1,50 @@
+"""The interface of all protection methods."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from faceward_core.faces.alignment import Framing
+from faceward_core.protect.budget import Budget
+from faceward_core.swap.batches import Frames
+
+MAX_EPSILON = 64
+
+
+class Perturber(nn.Module):
+    """Maps aligned faces to the change to add to them, in the pictures' units of 0..1.
+
+    `spec` is a dataclass that, with the weights, `epsilon` and `seed`, rebuilds the perturber.
+    """
+
+    method: ClassVar[str]
+    spec_type: ClassVar[type]
+
+    def __init__(self, spec: Any, framing: Framing, epsilon: float, seed: int) -> None:
+        super().__init__()
+        if not 0 < epsilon <= MAX_EPSILON:
+            raise ValueError(f"epsilon is in levels of 255, above 0 and at most {MAX_EPSILON}; not {epsilon}")
+        self.spec = spec
+        self.framing = framing
+        self.epsilon = epsilon
+        self.seed = seed
+
+    @property
+    def budget(self) -> Budget:
+        return Budget(peak=self.epsilon, rms=self.epsilon)
+
+    def forward(self, frames: Frames) -> Tensor:
+        raise NotImplementedError
+
+    def protect(self, frames: Frames) -> Tensor:
+        return (frames.faces + self(frames)).clamp(0, 1)
+
+    def draw(self, frames: Frames, sample: Callable[[np.random.Generator], np.ndarray]) -> Tensor:
+        """Random numbers that stay fixed for each face, whichever batch or process it is in."""
+        drawn = np.stack(
+            [sample(np.random.default_rng([self.seed, face_id])) for face_id in frames.ids.tolist()]
+        )
+        return torch.from_numpy(drawn).float().to(frames.faces.device, non_blocking=True)

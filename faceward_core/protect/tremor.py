@@ -1,0 +1,151 @@
+"""Tremor: make the forger's encoder see the face jump up and down.
+
+The change is the sum of two parts, and its sign flips every frame or two.
+
+- The *anchor* is the face's own vertical gradient: what a real, tiny movement looks like. A swapper has to
+  follow real movement, so training on the protected frames cannot teach it to ignore this part.
+- The *pattern* is learned against a swapper. It finds the places and colours that move the swap most for the
+  least visible change, but on its own a forger learns it away.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from kornia.filters import gaussian_blur2d
+from torch import Tensor, nn
+from torch.nn import functional
+
+from faceward_core.faces.alignment import Framing
+from faceward_core.media.planes import rgb_to_yuv_matrix
+from faceward_core.protect.budget import Budget
+from faceward_core.protect.perturber import Perturber
+from faceward_core.swap.batches import Frames
+from faceward_core.swap.motion import motion_grid, resample
+from faceward_core.swap.network import Swapper, blend
+
+PEAK_PER_EPSILON = 2
+JOD_LOSS_PER_EPSILON = 0.21
+RHYTHM_FRAMES = 1200
+# Blur radii as shares of the crop: the detail that a codec keeps, and the broad flicker that the eye sees.
+DETAIL, BROAD = 1.6 / 64, 4 / 64
+ANCHOR_BROAD_CUT = 0.6
+BROAD_VISIBILITY = 100.0
+# Changes well below this many levels in a plane do not survive an upload.
+DEAD_ZONE = 1.5
+# How far a forger's crop may be from ours: degrees, shift, shift and zoom.
+OTHER_FRAMING = (3.0, 0.025, 0.025, 0.1)
+_LUMINANCE = (0.2126, 0.7152, 0.0722)
+_GAMMA = 2.2
+
+
+@dataclass(frozen=True)
+class TremorSpec:
+    framing: Framing
+    anchor: float
+    pattern: float
+    """The weights of the two parts."""
+    holds: tuple[int, ...]
+    """For how many frames a sign is kept; drawn from these for each up-and-down."""
+
+    def __post_init__(self) -> None:
+        if min(self.anchor, self.pattern) < 0 or self.anchor + self.pattern == 0:
+            raise ValueError("anchor and pattern cannot be negative, or both 0")
+        if not self.holds or not all(1 <= hold <= 100 for hold in self.holds):
+            raise ValueError("holds must be numbers of frames from 1 to 100")
+
+
+class TremorGenerator(Perturber):
+    method = "tremor"
+    spec_type = TremorSpec
+    spec: TremorSpec
+
+    def __init__(self, spec: TremorSpec, epsilon: float, seed: int) -> None:
+        super().__init__(spec, spec.framing, epsilon, seed)
+        side = spec.framing.size // 2
+        self.pattern = nn.Parameter(0.1 * torch.randn(1, 3, side, side))
+
+    @property
+    def budget(self) -> Budget:
+        return Budget(PEAK_PER_EPSILON * self.epsilon, self.epsilon, JOD_LOSS_PER_EPSILON * self.epsilon)
+
+    def upward(self, faces: Tensor, masks: Tensor) -> Tensor:
+        """The change, in levels, on the frames whose sign is positive."""
+        slope = torch.gradient(_blur(faces, DETAIL), dim=2)[0]
+        grey = luminance_change(faces, torch.ones_like(faces)).mean((1, 2, 3), keepdim=True)
+        anchor = slope - ANCHOR_BROAD_CUT * _blur(luminance_change(faces, slope), BROAD) / grey
+        pattern = functional.interpolate(self.pattern, faces.shape[-2:], mode="bilinear").expand_as(faces)
+        parts = self.spec.anchor * self._fill(anchor, masks) + self.spec.pattern * self._fill(pattern, masks)
+        # Plain backgrounds hide nothing, so the peak falls to epsilon away from the face.
+        peak = (3 * _blur(masks, BROAD)).clamp(1 / PEAK_PER_EPSILON, 1) * self.budget.peak
+        return self._fill(parts, masks).clamp(-peak, peak)
+
+    def signs(self, frames: Frames) -> Tensor:
+        """Every up has a down of equal length, since a slow drift would show. There is no period to filter out."""
+        holds = np.random.default_rng(self.seed).choice(self.spec.holds, RHYTHM_FRAMES // 2).repeat(2)
+        rhythm = np.resize([1.0, -1.0], len(holds)).repeat(holds)
+        signs = torch.tensor(rhythm[frames.ids.numpy() % len(rhythm)], dtype=torch.float32)
+        return signs.to(frames.faces.device, non_blocking=True)[:, None, None, None]
+
+    def forward(self, frames: Frames) -> Tensor:
+        return self.upward(frames.faces, frames.masks) * self.signs(frames) / 255
+
+    def _fill(self, levels: Tensor, masks: Tensor) -> Tensor:
+        """Scale to use the whole budget over the face's outline and over its box."""
+        regions = torch.cat([masks, masks.amax(2, keepdim=True) * masks.amax(3, keepdim=True)], 1)
+        for _ in range(2):  # clipping the peaks frees some energy
+            power = (levels.square().mean(1, keepdim=True) * regions).sum((2, 3)) / (
+                regions.sum((2, 3)) + 1e-6
+            )
+            scale = self.budget.rms * (power.amax(1) + 1e-12).rsqrt()
+            levels = (levels * scale[:, None, None, None]).clamp(-self.budget.peak, self.budget.peak)
+        return levels
+
+
+def luminance_change(faces: Tensor, change: Tensor) -> Tensor:
+    """The relative change of the light from each pixel, scaled so that mid grey keeps about its units."""
+    weights, light = faces.new_tensor(_LUMINANCE)[:, None, None], faces.clamp(min=0.05)
+    slopes = weights * light ** (_GAMMA - 1)
+    return 0.5 * (slopes * change).sum(1, keepdim=True) / ((slopes * light).sum(1, keepdim=True) + 0.02)
+
+
+def visibility_cost(faces: Tensor, levels: Tensor) -> Tensor:
+    """For each face. Fast flicker shows in luminance, most over broad areas, and hardly in colour."""
+    light = luminance_change(faces, levels)
+    return (light.square() + BROAD_VISIBILITY * _blur(light, BROAD).square()).mean((1, 2, 3))
+
+
+def after_codec(levels: Tensor) -> Tensor:
+    """A differentiable stand-in for quantisation: where a YUV plane changes little, the change is lost."""
+    matrix = rgb_to_yuv_matrix()
+    planes = _mix_channels(matrix, levels)
+    energy = functional.avg_pool2d(planes.square(), 5, 1, 2)
+    return _mix_channels(np.linalg.inv(matrix), planes * energy / (energy + DEAD_ZONE**2))
+
+
+def shake(swapper: Swapper, faces: Tensor, levels: Tensor, dice: Tensor) -> Tensor:
+    """For each face, the mean squared distance between its swaps on an up frame and on a down frame."""
+    angle, right, down, zoom = ((dice[:, :4] * 2 - 1) * dice.new_tensor(OTHER_FRAMING)).unbind(1)
+    grid = motion_grid(angle, torch.stack([right, down], 1), faces.shape[-1], 1 + zoom)
+    framed, change = resample(torch.cat([faces, after_codec(levels) / 255], 1), grid).chunk(2, 1)
+    swaps = blend(swapper(torch.cat([framed + change, framed - change]), "b"), framed.repeat(2, 1, 1, 1))
+    return torch.sub(*swaps.chunk(2)).square().mean((1, 2, 3))
+
+
+def tremor_loss(
+    generator: TremorGenerator, swapper: Swapper, frames: Frames, dice: Tensor, caution: float
+) -> Tensor:
+    """Logarithms make the trade between the two terms the same for any face and any swapper."""
+    levels = generator.upward(frames.faces, frames.masks)
+    cost = torch.log1p(caution * visibility_cost(frames.faces, levels) * (2 / generator.epsilon) ** 2)
+    return (cost - (shake(swapper, frames.faces, levels, dice) + 1e-12).log()).mean()
+
+
+def _mix_channels(matrix: np.ndarray, pictures: Tensor) -> Tensor:
+    return (pictures.new_tensor(matrix)[:, :, None, None] * pictures[:, None]).sum(2)
+
+
+def _blur(pictures: Tensor, share: float) -> Tensor:
+    sigma = share * pictures.shape[-1]
+    with torch.autocast(pictures.device.type, enabled=False):
+        return gaussian_blur2d(pictures, 2 * int(2.5 * sigma) + 1, (sigma, sigma))

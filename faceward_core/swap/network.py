@@ -1,0 +1,81 @@
+"""A face swapper: one shared encoder, and a decoder for each of two people."""
+
+from typing import Literal, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from faceward_core.swap.architectures import DecoderLayout, NetworkSpec, Stem
+from faceward_core.swap.layers import Bottleneck, chain, down, initialise, output_chain, up
+
+Person = Literal["a", "b"]
+QUICK_START_GAIN = 0.6
+
+
+class Prediction(NamedTuple):
+    face: Tensor
+    mask: Tensor
+
+
+def _stem(spec: NetworkSpec, inputs: int, stem: Stem | None) -> tuple[nn.Sequential, int]:
+    """The layers, and the number of channels that they put out."""
+    if stem is None:
+        return nn.Sequential(), inputs
+    channels = spec.channels(stem.channels)
+    bottleneck = Bottleneck(inputs, spec.channels(stem.code), channels, spec.size // 16)
+    return nn.Sequential(bottleneck, *chain(up, channels, [(channels, stem.residuals)])), channels
+
+
+class Decoder(nn.Module):
+    def __init__(self, spec: NetworkSpec, inputs: int, layout: DecoderLayout) -> None:
+        super().__init__()
+        self.stem, channels = _stem(spec, inputs, layout.stem)
+        self.face = output_chain(channels, spec.stages(layout.face), 3)
+        self.mask = output_chain(channels, spec.stages(layout.mask), 1)
+
+    def forward(self, code: Tensor) -> Prediction:
+        features = self.stem(code)
+        return Prediction(_squash(self.face(features)), _squash(self.mask(features)))
+
+
+class Swapper(nn.Module):
+    def __init__(self, spec: NetworkSpec) -> None:
+        super().__init__()
+        self.spec = spec
+        stages = spec.stages(spec.layout.encoder)
+        stem, channels = _stem(spec, stages[-1][0], spec.layout.stem)
+        self.encoder = chain(down, 3, stages).extend(stem)
+        self.decoder_a = Decoder(spec, channels, spec.layout.a)
+        self.decoder_b = Decoder(spec, channels, spec.layout.b)
+        initialise(self, QUICK_START_GAIN if spec.quick_start else 1.0)
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def decoder(self, person: Person) -> Decoder:
+        return self.decoder_a if person == "a" else self.decoder_b
+
+    def encode(self, faces: Tensor) -> Tensor:
+        if self.spec.quick_start:
+            faces = faces * 2 - 1
+        return self.encoder(faces.contiguous(memory_format=torch.channels_last))
+
+    def forward(self, faces: Tensor, person: Person) -> Prediction:
+        """The paper's f_A or f_B."""
+        return self.decoder(person)(self.encode(faces))
+
+    def face(self, faces: Tensor, person: Person) -> Tensor:
+        """The face output alone, which saves the mask head's work."""
+        decoder = self.decoder(person)
+        return _squash(decoder.face(decoder.stem(self.encode(faces))))
+
+    def autoencoder_parameters(self, person: Person) -> list[nn.Parameter]:
+        return [*self.encoder.parameters(), *self.decoder(person).parameters()]
+
+
+def blend(prediction: Prediction, background: Tensor) -> Tensor:
+    """Equation 13: the predicted face over the background, through the predicted mask."""
+    return torch.lerp(background, prediction.face, prediction.mask)
+
+
+def _squash(logits: Tensor) -> Tensor:
+    # In bfloat16 a bright pixel would be off by a whole level.
+    return logits.float().sigmoid()
