@@ -17,6 +17,7 @@ SMALL_FACE = 110
 _BAND_PHOTOS = 40
 # About JPEG quality 28. Training goes down to 35.
 _COARSEST_JPEG_STEP = 100
+_LEAST_VISIBLE = 0.85
 # What a measure below and above its calibrated range says of the photo.
 _COMPLAINTS = {
     "brightness": ("darker", "brighter"),
@@ -123,6 +124,8 @@ class Calibration:
         band = self.band_for(face)
         if face.width < band.narrowest:
             return f"the face is {face.width:.0f} pixels wide; calibration starts at {band.narrowest:.0f}"
+        if face.visible < _LEAST_VISIBLE:
+            return "the photo's edge cuts through the face"
         if face.encoding and face.encoding.mean_quantisation_step > _COARSEST_JPEG_STEP:
             return "the JPEG is compressed harder than any in the calibration"
         for name, value in measure(face).items():

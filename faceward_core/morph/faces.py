@@ -36,6 +36,8 @@ class Face:
     pixels: np.ndarray
     box: np.ndarray
     encoding: Encoding | None = None
+    visible: float = 1.0
+    """The share of the box that lies inside the photo."""
 
     @property
     def width(self) -> float:
@@ -97,7 +99,8 @@ def cut_face(photo: np.ndarray, box: np.ndarray) -> Face:
     left, top = np.rint((box[:2] + box[2:]) / 2 - width * np.array([0, CROP_RISE]) - CROP_SPAN * width / 2)
     span = np.arange(round(CROP_SPAN * width))
     rows = photo.take(span + int(top), axis=0, mode="clip")
-    return Face(rows.take(span + int(left), axis=1, mode="clip"), box)
+    inside = box.clip(0, photo.shape[1::-1] * 2)
+    return Face(rows.take(span + int(left), axis=1, mode="clip"), box, visible=overlap(inside, box))
 
 
 def read_face(path: Path, cache: bool = False) -> Face:

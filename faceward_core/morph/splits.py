@@ -23,9 +23,9 @@ def split(
 ) -> tuple[list[Sample], list[Sample]]:
     """What may be trained on and tested on, given two sets or the same set twice.
 
-    Of the people who are in both, three quarters go to training and one to testing, and a morph stays only
-    where all its people are. `share_people` is the paper's cross-dataset protocol, which keeps both whole.
+    A person who is in both goes to the side that the training set's own split gives them, and a morph stays
+    only where all its people are. `share_people` is the paper's protocol, which keeps both sets whole.
     """
     shared = frozenset() if share_people else people_in(train) & people_in(test)
-    held_out = dev_people(shared, seed)
+    held_out = dev_people(people_in(train), seed) & shared
     return without(train, held_out), without(test, shared - held_out)

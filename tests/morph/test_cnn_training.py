@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from faceward.workflows.shipped import CONFIGS
+from faceward.workflows.configs import CONFIGS
 from faceward_core.metrics.biometric import ErrorCurve
 from faceward_core.morph.datasets import read_dataset
 from faceward_core.morph.gallery import Gallery, labels_of

@@ -118,4 +118,5 @@ def test_nobody_leaks_within_or_between_sets(first, second, seed):
 def test_a_quarter_is_held_out_and_strangers_stay_whole():
     own, strangers = ([Sample(Path(), False, (f"{kind}{n}",)) for n in range(100)] for kind in "ab")
     assert [len(part) for part in split(own, own)] == [75, 25]
+    assert split(own, split(own, own)[1]) == split(own, own)
     assert split(own, strangers) == (own, strangers)

@@ -83,10 +83,11 @@ def test_a_bad_photo_is_a_result_and_the_batch_goes_on(faceward, tmp_path, portr
 def test_photos_unlike_the_calibration_are_unsure(faceward, tmp_path, portrait):
     write_photo(tmp_path / "blurrier.png", blur(portrait, 6))
     write_photo(tmp_path / "compressed.jpg", portrait, quality=8)
+    write_photo(tmp_path / "cuts.png", portrait[:, 205:])
     write_photo(tmp_path / "darker.png", portrait // 25)
     write_photo(tmp_path / "wide.png", rescale(portrait, 0.14))
     findings = faceward("detect", tmp_path, "--json").json
-    for finding, word in zip(findings, ["blurrier", "compressed", "darker", "wide"], strict=True):
+    for finding, word in zip(findings, ["blurrier", "compressed", "cuts", "darker", "wide"], strict=True):
         assert finding["verdict"] == "unsure"
         assert word in finding["reason"]
 

@@ -8,7 +8,6 @@ datasets:
   whole: {paths: morphs, tools: [whole], test_only: true}
   poisson: {paths: other-tool/poisson, test_only: true}
   poisson-printed: {paths: other-tool/poisson, chain: print_scan, test_only: true}
-  grid: {paths: other-tool/grid, test_only: true}
 systems:
   - fourier
   - lbp:all
@@ -19,6 +18,6 @@ systems:
   - shipped
   # With your own copy of Wang et al.'s checkpoint:
   # - progan:blur_jpg_prob0.5.pth
-cnn: {epochs: 4}
+cnn: {epochs: 3}
 fusion: {train: spliced, calibrate: deep}
 output: faceward-mad

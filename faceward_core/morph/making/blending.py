@@ -33,7 +33,7 @@ def to_common_shape(
 def average(warped: Sequence[Portrait], weights: Sequence[float] | np.ndarray) -> Portrait:
     """The whole-picture morph of portraits that have a common shape."""
     shares = np.asarray(weights, np.float32) / np.float32(np.sum(weights))
-    pixels = sum(share * portrait.pixels for share, portrait in zip(shares, warped, strict=True))
+    pixels = np.sum([share * one.pixels for share, one in zip(shares, warped, strict=True)], axis=0)
     return Portrait(to_uint8(pixels), warped[0].landmarks)
 
 

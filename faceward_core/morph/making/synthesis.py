@@ -51,7 +51,7 @@ class Studio:
         sitters = [photograph(self.heads[index]) for index in self._cast(rng)]
         bona_fide, morphs = _morph(sitters, rng)
         if self.given and rng.random() < 0.25:
-            of_one_tool = self.given[rng.integers(len(self.given))]
+            of_one_tool = self.given[int(rng.integers(len(self.given)))]
             morphs[1] = photograph(of_one_tool[rng.integers(len(of_one_tool))])
         smallest = min(0.8, SMALLEST_FACE * HEAD_SPAN / scene.side)
         crops, widths = [], []
