@@ -53,7 +53,9 @@ def scene_of(video: Path) -> Scene:
     return Scene(track.frames, track.landmarks)
 
 
-def protect(video: Path, method: str, seed: int = 0, trained_on: Path | None = None, **changes: object) -> Path:
+def protect(
+    video: Path, method: str, seed: int = 0, trained_on: Path | None = None, **changes: object
+) -> Path:
     plan = Recipe(method, seed=seed).plan([trained_on or video], None, TOOLS)
     if isinstance(plan, Job):
         # Both methods begin with the same pretraining, which is run once.
@@ -64,7 +66,9 @@ def protect(video: Path, method: str, seed: int = 0, trained_on: Path | None = N
     return cached_file(
         "protected",
         f"{key}.mp4",
-        lambda path: write_protected(footage, footage.checked(None), trained(plan, TOOLS), path, TOOLS.device),
+        lambda path: write_protected(
+            footage, footage.checked(None), trained(plan, TOOLS), path, TOOLS.device
+        ),
     )
 
 
@@ -73,12 +77,16 @@ def forger_of(video: Path, protected: Path, seed: int = 0, **model: object) -> F
     forger = plan.train(TOOLS)
     check = plan.check(forger, scene_of(video).clip(video, "upload", TOOLS.finder), TOOLS)
     if not check.learned_to_swap:
-        print(f"Note: the forger of {video.parent.name}, seed {seed}, {model} did not pass the check: {check}")
+        print(
+            f"Note: the forger of {video.parent.name}, seed {seed}, {model} did not pass the check: {check}"
+        )
     return forger
 
 
 def forge(forger: Forger, video: Path, protected: Path, route: str = "upload") -> Forgery:
-    return Forgery.make(forger, *(scene_of(video).clip(path, route, TOOLS.finder) for path in (video, protected)))
+    return Forgery.make(
+        forger, *(scene_of(video).clip(path, route, TOOLS.finder) for path in (video, protected))
+    )
 
 
 def net(forger: Forger, video: Path, protected: Path, route: str = "upload") -> float:
@@ -107,9 +115,9 @@ def summary(label: str, video: Path, protected: Path, forger: Forger) -> list[st
 SUMMARY = ["Upload", "Half rate", "Smoothed", "Denoised", "JOD of source", "JOD of swap", "PSNR dB"]
 
 
-def routes() -> str:
+def routes(seeds: int) -> str:
     nets, talkers = defaultdict(list), defaultdict(list)
-    for seed, talker in product((0, 1), TALKERS):
+    for seed, talker in product(range(seeds), TALKERS):
         video = clips_of(talker)[0]
         for method in METHODS:
             protected = protect(video, method, seed)
@@ -120,9 +128,16 @@ def routes() -> str:
                 for route in ROUTES:
                     nets[route, name].append(net(forger, video, path, route))
             seen = cost(video, protected)
-            figures = (nets["upload", method][-1], seen.jod, seen.psnr, damage(forge(forger, video, protected)))
+            figures = (
+                nets["upload", method][-1],
+                seen.jod,
+                seen.psnr,
+                damage(forge(forger, video, protected)),
+            )
             talkers[talker, method].append(figures)
-            tell(f"{talker} {seed} {method} {figures} {[round(nets[route, method][-1], 2) for route in ROUTES]}")
+            tell(
+                f"{talker} {seed} {method} {figures} {[round(nets[route, method][-1], 2) for route in ROUTES]}"
+            )
     names = (*METHODS, "noise", "edges")
     by_route = [[r, *(f"{fmean(nets[r, n]):z.2f} ± {stdev(nets[r, n]):.2f}" for n in names)] for r in ROUTES]
     by_talker = [
@@ -139,7 +154,10 @@ def architectures() -> str:
         model = scaled_network(architecture)
         if size == 128:  # half as wide and trained for less long, to end in minutes
             width = model["network"].get("width", 0.125) / 2
-            model = {"network": {"architecture": architecture, "size": size, "width": width}, "iterations": 1000}
+            model = {
+                "network": {"architecture": architecture, "size": size, "width": width},
+                "iterations": 1000,
+            }
         row = [architecture, str(size)]
         for method in METHODS:
             pairs = [(video, protect(video, method)) for video in (clips_of(3)[0], clips_of(6)[0])]
@@ -154,7 +172,9 @@ def footage() -> str:
     videos, rows = clips_of(1), []
     for method in METHODS:
         protected = [protect(video, method, trained_on=videos[0]) for video in videos[:7]]
-        uploads = [scene_of(video).routed(path, "upload") for video, path in zip(videos, protected, strict=False)]
+        uploads = [
+            scene_of(video).routed(path, "upload") for video, path in zip(videos, protected, strict=False)
+        ]
         forger = ForgerPlan([*uploads, *videos[7:]], [ASTRONAUT]).train(TOOLS)
         figures = []
         for video, path in zip(videos, protected, strict=False):
@@ -162,8 +182,18 @@ def footage() -> str:
             figures.append((forgery.scores().net_s_tmp, 10 - cost(video, path).jod, 10 - damage(forgery)))
         flicker, source, swap = map(fmean, zip(*figures, strict=True))
         others = fmean(row[0] for row in figures[1:])
-        rows.append([method, *(f"{x:.2f}" for x in (figures[0][0], others, flicker, source, swap, swap / source))])
-    header = ["Method", "Net S_tmp, clip trained on", "Other 6 clips", "All 7", "JOD lost by source", "By swap", "Ratio"]
+        rows.append(
+            [method, *(f"{x:.2f}" for x in (figures[0][0], others, flicker, source, swap, swap / source))]
+        )
+    header = [
+        "Method",
+        "Net S_tmp, clip trained on",
+        "Other 6 clips",
+        "All 7",
+        "JOD lost by source",
+        "By swap",
+        "Ratio",
+    ]
     return format_table(header, rows)
 
 
@@ -171,7 +201,9 @@ def transfer() -> str:
     """One trained protection, on its own clip and on that clip scaled up."""
     video = clips_of(3)[0]
     command = ["ffmpeg", "-v", "error", "-i", video, "-vf", "scale=-2:1080", "-crf", "12", "-an"]
-    large = cached_file("protected", "talker03-1080p.mp4", lambda path: subprocess.run([*command, path], check=True))
+    large = cached_file(
+        "protected", "talker03-1080p.mp4", lambda path: subprocess.run([*command, path], check=True)
+    )
     rows = []
     for label, source in (("360 x 288", video), ("1350 x 1080", large)):
         protected = protect(source, "tremor", trained_on=video)
@@ -182,20 +214,28 @@ def transfer() -> str:
 def variants(title: str, changes: dict[str, dict[str, object]]) -> str:
     video = clips_of(3)[0]
     files = {label: protect(video, "tremor", **change) for label, change in changes.items()}
-    return format_table([title, *SUMMARY], [summary(n, video, f, forger_of(video, f)) for n, f in files.items()])
+    return format_table(
+        [title, *SUMMARY], [summary(n, video, f, forger_of(video, f)) for n, f in files.items()]
+    )
 
 
 EXPERIMENTS = {
-    "routes": routes,
+    "routes": lambda: routes(options.seeds),
     "architectures": architectures,
     "footage": footage,
     "transfer": transfer,
     "ablation": lambda: variants("Variant", ABLATIONS),
-    "budgets": lambda: variants("Epsilon", {f"{epsilon:g}": {"epsilon": epsilon} for epsilon in (1.0, 2.0, 4.0)}),
+    "budgets": lambda: variants(
+        "Epsilon", {f"{epsilon:g}": {"epsilon": epsilon} for epsilon in (1.0, 2.0, 4.0)}
+    ),
 }
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("experiments", nargs="+", choices=list(EXPERIMENTS))
-    for experiment in parser.parse_args().experiments:
+    parser.add_argument("--seeds", type=int, default=2, help="for `routes`")
+    options = parser.parse_args()
+    for experiment in options.experiments:
         print(f"## {experiment}\n\n{EXPERIMENTS[experiment]()}\n", flush=True)

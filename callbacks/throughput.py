@@ -24,7 +24,8 @@ class Throughput(Callback):
 
     def on_train_batch_end(self, trainer: Trainer, pl_module: LightningModule, *args: Any) -> None:
         self._iterations += 1
-        if trainer.loggers and trainer.global_step % trainer.log_every_n_steps == 0:
+        interval = trainer.log_every_n_steps  # type: ignore[attr-defined]
+        if trainer.loggers and interval and trainer.global_step % interval == 0:
             now = time.perf_counter()
             pl_module.log("train/iterations_per_second", self._iterations / (now - self._since), batch_size=1)
             self._iterations, self._since = 0, now

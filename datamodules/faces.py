@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import torch
@@ -15,7 +16,7 @@ from faceward_core.errors import UsageError
 from faceward_core.faces.crops import as_frames
 from faceward_core.faces.extraction import Extractor, is_photo, list_sources
 from faceward_core.faces.finders import make_finder
-from faceward_core.faces.footage import Footage, find_faces
+from faceward_core.faces.footage import find_faces
 from faceward_core.faces.identity import find_recogniser
 from faceward_core.media.samples import ASTRONAUT, HOPPER
 from faceward_core.swap.batches import Examples, Frames, ProtectedBatch, TrainingBatch
@@ -86,7 +87,15 @@ class FacePair(LightningDataModule):
         rank, world_size = self.trainer.global_rank, self.trainer.world_size
         if self.batch_size % world_size:
             raise UsageError(f"batch_size {self.batch_size} does not divide among {world_size} devices")
-        return Draws(model.schedule, *self.counts, self.batch_size, self.seed, rank, world_size, self.trainer.global_step)
+        return Draws(
+            model.schedule,
+            *self.counts,
+            self.batch_size,
+            self.seed,
+            rank,
+            world_size,
+            self.trainer.global_step,
+        )
 
     def state_dict(self) -> dict[str, Any]:
         return {"seed": self.seed}
@@ -102,17 +111,14 @@ class FacePair(LightningDataModule):
         indices: Any = range(self.counts[0])
         return DataLoader(indices, self.batch_size)
 
-    def predict_dataloader(self) -> list[list[tuple[Footage, list[int]]]]:
-        """This process's share of the videos in `a`, each with the tracks to protect."""
-        assert self.trainer is not None
-        videos = [
-            find_faces(path, self.extractor.finder) for path in list_sources(self.a) if not is_photo(path)
-        ]
-        names = [footage.path.stem for footage in videos]
-        if not videos or len(set(names)) < len(names):
+    def predict_dataloader(self) -> DataLoader[Any]:
+        """The videos in `a`, each with the tracks to protect."""
+        paths = [path for path in list_sources(self.a) if not is_photo(path)]
+        if not paths or len({path.stem for path in paths}) < len(paths):
             raise UsageError("predict needs videos in `a`, and their names must differ")
-        own = videos[self.trainer.global_rank :: self.trainer.world_size]
-        return [[(footage, footage.checked(self.tracks)) for footage in own]]
+        videos = [find_faces(path, self.extractor.finder) for path in paths]
+        jobs: Any = [(footage, footage.checked(self.tracks)) for footage in videos]
+        return DataLoader(jobs, collate_fn=itemgetter(0))
 
     def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Any:
         self.pool = self.pool.to(device)

@@ -76,7 +76,9 @@ class FaceSwap(LightningModule):
         return loss_a + loss_b
 
     def on_train_batch_start(self, *args: Any) -> None:
-        self._is_logged_step = (self.global_step + 1) % self.trainer.log_every_n_steps == 0
+        iteration = self.global_step + 1
+        interval = self.trainer.log_every_n_steps  # type: ignore[attr-defined]
+        self._is_logged_step = interval and (iteration % interval == 0 or self._is_last(iteration))
 
     def log_losses(self, **losses: Tensor) -> None:
         # Lightning's logging costs as much as a small network's layer, so only logged steps pay for it.
@@ -104,8 +106,11 @@ class FaceSwap(LightningModule):
 
     def on_train_batch_end(self, *args: Any) -> None:
         # Stopping makes Lightning validate, so the last figures are those of the final weights.
-        if self.global_step in (self.trainer.num_training_batches, self.trainer.max_steps):
+        if self._is_last(self.global_step):
             self.trainer.should_stop = True
+
+    def _is_last(self, iteration: int) -> bool:
+        return iteration in (self.trainer.num_training_batches, self.trainer.max_steps)
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         # A run is one Lightning epoch. To train a finished one for longer takes another.

@@ -12,18 +12,17 @@ from faceward.workflows.protect import CONTROLS
 from faceward.workflows.tools import Tools
 from faceward_core.cache import cache_key, cached_file
 from faceward_core.errors import InputError, UsageError
-from faceward_core.faces.clips import Clip, match_face
+from faceward_core.faces.clips import Clip
 from faceward_core.faces.extraction import list_sources
-from faceward_core.faces.footage import Footage, find_faces
+from faceward_core.faces.footage import find_faces
 from faceward_core.files import check_output, write_text
 from faceward_core.media.routes import ROUTES
 from faceward_core.media.samples import ASTRONAUT, resolve
-from faceward_core.media.video import probe
+from faceward_core.media.video import count_frames, probe
 from faceward_core.metrics.evaluation import EVALUATION_FORMAT, Evaluation, ForgerCheck, Measurement
 from faceward_core.metrics.visibility import visibility
 from faceward_core.progress import steps
 from faceward_core.protect.application import write_protected
-from faceward_core.protect.perturber import MAX_EPSILON
 from faceward_core.report.evaluation import evaluation_page
 from faceward_core.swap.forger import Forger, Forgery
 
@@ -53,6 +52,18 @@ class Trial:
             raise UsageError(f"a trial needs a seed, and between {MIN_FRAMES} and {MAX_FRAMES} frames")
 
 
+@dataclass(frozen=True)
+class _Pair:
+    """The same stretch of both videos, as files of its own if the videos are longer."""
+
+    original: Path
+    protected: Path
+    scene: Scene
+    track: int
+    first_frame: int
+    other_tracks: int
+
+
 def evaluate(
     original: str | Path,
     protected: Path,
@@ -63,55 +74,39 @@ def evaluate(
     """With `output`, also write `report.html` and `result.json` into that folder."""
     source = resolve(original)
     inputs = [source, protected, *list_sources([trial.target, *trial.footage])]
-    for name in ("report.html", "result.json") if output else ():
-        check_output(Path(output or "") / name, inputs)
-    footage, track, scene = _common_scene(source, protected, trial, tools)
-    rate = float(probe(source).rate)
-    files = [
-        Clip.read(path, scene.landmarks, tools.finder, scene.frames.start) for path in (source, protected)
-    ]
-    cost = visibility(files[0].in_box(files[1].pixels), files[0].in_box(files[0].pixels), rate, tools.device)
-    if cost.rms > DIFFERENT_VIDEO_LEVELS:
-        raise InputError(
-            protected, f"has no face in common with {source}: they differ by {cost.rms:.0f} levels there"
-        )
-    videos = {"protected": protected} | {
-        name: _control(name, footage, track, cost.rms, tools) for name in CONTROLS
+    if output:
+        for name in ("report.html", "result.json"):
+            check_output(output / name, inputs)
+    pair, rate = _choose_stretch(source, protected, trial, tools), float(probe(source).rate)
+    before, after = (
+        Clip.read(path, pair.scene.landmarks, tools.finder) for path in (pair.original, pair.protected)
+    )
+    cost = visibility(before.in_box(after.pixels), before.in_box(before.pixels), rate, tools.device)
+    if 2 * after.frames_lost > len(pair.scene.frames) or cost.rms > DIFFERENT_VIDEO_LEVELS:
+        raise InputError(protected, f"has no face in common with {source}")
+    videos = {"protected": pair.protected} | {
+        name: _control(name, pair.original, cost.rms, tools) for name in CONTROLS
     }
-
-    forgers, checks = _train_forgers(source, videos, scene, trial, tools)
-    measurements = []
-    shown = None
-    for route in steps(dict.fromkeys(["upload", *trial.routes]), "Swapping"):
-        clean = scene.clip(source, route, tools.finder)
-        for video, path in videos.items():
-            clip = scene.clip(path, route, tools.finder)
-            for kind, architecture, seed in product(trial.forgers, trial.architectures, trial.seeds):
-                trained_on = (
-                    "original" if kind == "untrained" else video if trial.train_on_controls else "protected"
-                )
-                forgery = Forgery.make(forgers[trained_on, architecture, seed], clean, clip)
-                measurements.append(Measurement(video, kind, architecture, seed, route, forgery.scores()))
-                shown = shown or forgery
-    assert shown is not None
+    forgers, checks = _train_forgers(pair.original, videos, pair.scene, trial, tools)
+    measurements, shown = _measure(pair, videos, forgers, trial, tools)
     damage = visibility(
         shown.clean.in_box(shown.net_swap), shown.clean.in_box(shown.clean_swap), rate, tools.device
     )
     result = Evaluation(
-        source,
-        protected,
-        tools.finder.name,
-        track,
-        scene.frames.start,
-        len(scene.frames),
-        len(footage.tracks) - 1,
-        cost,
-        damage,
-        checks,
-        measurements,
+        original=source,
+        protected=protected,
+        finder=tools.finder.name,
+        track=pair.track,
+        first_frame=pair.first_frame,
+        frames=len(pair.scene.frames),
+        other_tracks=pair.other_tracks,
+        source_visibility=cost,
+        swap_visibility=damage,
+        checks=checks,
+        measurements=measurements,
     )
     if output:
-        write_text(output / "report.html", evaluation_page(result, files[0], files[1], shown, rate))
+        write_text(output / "report.html", evaluation_page(result, before, after, shown, rate))
         write_text(output / "result.json", json.dumps(as_json(result), indent=2, default=str))
     return result
 
@@ -129,39 +124,62 @@ def as_json(result: Evaluation) -> dict[str, Any]:
     return head | asdict(result)
 
 
-def _common_scene(source: Path, protected: Path, trial: Trial, tools: Tools) -> tuple[Footage, int, Scene]:
+def _choose_stretch(source: Path, protected: Path, trial: Trial, tools: Tools) -> _Pair:
     first, second = probe(source), probe(protected)
     if (first.width, first.height) != (second.width, second.height):
         sizes = f"is {second.width} x {second.height}, but {source} is {first.width} x {first.height}"
         raise InputError(protected, f"{sizes}; they must be the same size")
-    footage, twin = find_faces(source, tools.finder), find_faces(protected, tools.finder)
-    if footage.frame_count != twin.frame_count:
-        counts = f"has {twin.frame_count} frames, but {source} has {footage.frame_count}"
+    lengths = count_frames(source), count_frames(protected)
+    if lengths[0] != lengths[1]:
+        counts = f"has {lengths[1]} frames, but {source} has {lengths[0]}"
         raise InputError(protected, f"{counts}; they must be the same length")
-    numbers = footage.checked(None if trial.track is None else [trial.track])
-    number = max(numbers, key=lambda number: footage.tracks[number].prominence)
+    footage = find_faces(source, tools.finder)
+    number = footage.most_prominent(footage.checked(None if trial.track is None else [trial.track]))
     track = footage.tracks[number]
     scene = Scene(track.frames[: trial.frames], track.landmarks[: trial.frames])
     if len(scene.frames) < MIN_FRAMES:
         raise InputError(source, f"its face is on screen for fewer than {MIN_FRAMES} frames in a row")
-    matches = match_face(twin, scene.landmarks, scene.frames.start)
-    if 2 * sum(points is not None for points in matches) < len(matches):
-        raise InputError(protected, f"has no face in common with {source}")
-    return footage, number, scene
+    if len(scene.frames) < footage.frame_count:
+        source, protected = scene.excerpt(source), scene.excerpt(protected)
+    whole = Scene(range(len(scene.frames)), scene.landmarks)
+    return _Pair(source, protected, whole, number, track.start, len(footage.tracks) - 1)
 
 
-def _control(name: str, footage: Footage, track: int, strength: float, tools: Tools) -> Path:
+def _control(name: str, original: Path, strength: float, tools: Tools) -> Path:
     """The original, perturbed as strongly as the protected file differs from it, its encoding included."""
     if strength == 0:
-        return footage.path
-    kind, framing = CONTROLS[name]
-    perturber = kind(framing, min(round(strength, 2) or 0.01, MAX_EPSILON), 0)
-    key = cache_key(EVALUATION_FORMAT, footage.key, track, name, perturber.epsilon)
+        return original
+    footage, (kind, framing) = find_faces(original, tools.finder), CONTROLS[name]
+    perturber = kind(framing, max(round(strength, 2), 0.01), 0)
     return cached_file(
         "controls",
-        f"{key}.mkv",
-        lambda entry: write_protected(footage, [track], perturber, entry, tools.device),
+        f"{cache_key(EVALUATION_FORMAT, footage.key, name, perturber.epsilon)}.mkv",
+        lambda entry: write_protected(footage, footage.checked(None), perturber, entry, tools.device),
     )
+
+
+def _measure(
+    pair: _Pair,
+    videos: dict[str, Path],
+    forgers: dict[tuple[str, str, int], Forger],
+    trial: Trial,
+    tools: Tools,
+) -> tuple[list[Measurement], Forgery]:
+    """All scores, and the first forgery: the protected video after upload, by a forger who trained on it."""
+    measurements, shown = [], None
+    for route in steps(dict.fromkeys(["upload", *trial.routes]), "Swapping"):
+        clean = pair.scene.clip(pair.original, route, tools.finder)
+        clean_swaps = {key: forger.swap(clean, clean.pixels)[0] for key, forger in forgers.items()}
+        for video, path in videos.items():
+            clip = pair.scene.clip(path, route, tools.finder)
+            for kind, architecture, seed in product(trial.forgers, trial.architectures, trial.seeds):
+                own = video if trial.train_on_controls else "protected"
+                key = (own if kind == "trained" else "original", architecture, seed)
+                forgery = Forgery.make(forgers[key], clean, clip, clean_swaps[key])
+                measurements.append(Measurement(video, kind, architecture, seed, route, forgery.scores()))
+                shown = shown or forgery
+    assert shown is not None
+    return measurements, shown
 
 
 def _train_forgers(

@@ -16,7 +16,7 @@ from pytorch_lightning.plugins.environments import LightningEnvironment
 from callbacks.progress import Progress
 from callbacks.snapshots import Snapshots
 from datamodules.faces import FacePair
-from faceward.workflows.shipped import find_config
+from faceward.workflows.configs import find_config, root_cause
 from faceward_core.cache import cache_folder, cache_key, cached_file
 from faceward_core.devices import has_fast_bfloat16
 from faceward_core.errors import InputError
@@ -49,12 +49,12 @@ class Job:
             changes = {"model": {"init_args": dict(self.model)}, "data": {"init_args": dict(self.data)}}
             return parser.parse_object(changes, settings)
         except ArgumentError as error:
-            raise InputError(path, " ".join(str(error).split())) from error
+            raise InputError(path, root_cause(error)) from error
 
     def build(self) -> tuple[FaceSwap, FacePair]:
         with torch.random.fork_rng([]):
             torch.manual_seed(self.seed)
-            built = _parser().instantiate_classes(self.settings())
+            built = _parser().instantiate(self.settings())
         return built.model, built.data
 
     def key(self) -> str:
@@ -71,8 +71,8 @@ class Job:
         return cache_key(CHECKPOINT_FORMAT, self.seed, settings)
 
 
-def fit(job: Job, device: torch.device, description: str, start_from: Checkpoint | None = None) -> Checkpoint:
-    """The job's trained weights. `start_from` is an earlier point of the same run."""
+def fit(job: Job, device: torch.device, description: str, start_from: Path | None = None) -> Checkpoint:
+    """The job's trained weights. `start_from` is a checkpoint from an earlier point of the same run."""
     key = job.key()
     snapshot = cache_folder("models") / f"{key}.resume.ckpt"
 
@@ -80,7 +80,7 @@ def fit(job: Job, device: torch.device, description: str, start_from: Checkpoint
         model, data = job.build()
         with quiet_lightning():
             trainer = quiet_trainer(device, [Progress(description), Snapshots(snapshot, SNAPSHOT_SECONDS)])
-            resume = snapshot if snapshot.exists() else start_from and start_from.path
+            resume = snapshot if snapshot.exists() else start_from
             try:
                 trainer.fit(model, datamodule=data, ckpt_path=resume, weights_only=True)
             except SystemExit as stop:  # Lightning's answer to Ctrl-C and to a kill

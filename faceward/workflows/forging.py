@@ -16,7 +16,7 @@ from faceward_core.faces.crops import Crops
 from faceward_core.faces.extraction import Extractor
 from faceward_core.faces.finders import FaceFinder
 from faceward_core.files import file_digest
-from faceward_core.media.routes import ROUTES, send
+from faceward_core.media.routes import ROUTES, Route, send
 from faceward_core.metrics.competence import Competence, competence
 from faceward_core.protect.checkpoints import Checkpoint
 from faceward_core.swap.forger import Forger
@@ -35,10 +35,15 @@ class Scene:
 
     def routed(self, video: Path, route: str) -> Path:
         """These frames of the video, after the route."""
-        key = cache_key(ROUTES_FORMAT, file_digest(video), self.frames, route)
-        return cached_file(
-            "routes", f"{key}.mp4", lambda entry: send(video, entry, ROUTES[route], self.frames)
-        )
+        return self._sent(video, route, ROUTES[route])
+
+    def excerpt(self, video: Path) -> Path:
+        """These frames alone, without loss."""
+        return self._sent(video, "excerpt", Route("lossless", crf=0))
+
+    def _sent(self, video: Path, name: str, route: Route) -> Path:
+        key = cache_key(ROUTES_FORMAT, file_digest(video), self.frames, name)
+        return cached_file("routes", f"{key}.mp4", lambda entry: send(video, entry, route, self.frames))
 
     def clip(self, video: Path, route: str, finder: FaceFinder) -> Clip:
         """The face as a forger finds it after the route."""
@@ -67,7 +72,7 @@ class ForgerPlan:
         for count in iterations:
             job = replace(self, model={**self.model, "iterations": count}).job(tools)
             checkpoints.append(
-                fit(job, tools.device, "Training a forger", checkpoints[-1] if checkpoints else None)
+                fit(job, tools.device, "Training a forger", checkpoints[-1].path if checkpoints else None)
             )
         return [as_forger(checkpoint, tools) for checkpoint in checkpoints]
 

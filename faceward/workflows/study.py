@@ -8,12 +8,10 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from faceward_core.report.study import Cell, study_tables
-
+from faceward.workflows.configs import find_config
 from faceward.workflows.fitting import Job
 from faceward.workflows.forging import ForgerPlan, Scene, scaled_network
 from faceward.workflows.protect import Recipe, trained
-from faceward.workflows.shipped import find_config
 from faceward.workflows.tools import Tools
 from faceward_core.cache import cache_key, cached_file
 from faceward_core.errors import InputError, UsageError
@@ -24,6 +22,7 @@ from faceward_core.media.routes import ROUTES
 from faceward_core.progress import tell
 from faceward_core.protect.application import write_protected
 from faceward_core.protect.perturber import Perturber
+from faceward_core.report.study import Cell, study_tables
 from faceward_core.settings import load_settings
 from faceward_core.swap.architectures import LAYOUTS
 from faceward_core.swap.forger import Forgery
@@ -152,7 +151,7 @@ class Study:
     def _measure(self, cell: Cell) -> list[dict[str, Any]]:
         config, tools = self.config, self.tools
         footages = [find_faces(video, tools.finder) for video in self._videos[0]]
-        tracks = [max(footage.tracks, key=lambda track: track.prominence) for footage in footages]
+        tracks = [footage.tracks[footage.most_prominent()] for footage in footages]
         scenes = [Scene(track.frames, track.landmarks) for track in tracks]
         methods = [cell.trained_on] if cell.trained_on else [*config.methods, *config.controls]
         files = {method: [self._protected(method, footage) for footage in footages] for method in methods}

@@ -2,9 +2,11 @@
 
 import itertools
 import os
+import shutil
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +14,16 @@ import torch
 import yaml
 from jsonargparse import ArgumentError, Namespace
 from pytorch_lightning import LightningModule, Trainer
+from pytorch_lightning.callbacks import ModelCheckpoint
 from pytorch_lightning.cli import LightningCLI, SaveConfigCallback
+from pytorch_lightning.loggers import CSVLogger
 
-from callbacks.snapshots import LAST_CHECKPOINT
-from faceward.workflows.shipped import find_config
+from callbacks.snapshots import LAST_CHECKPOINT, Snapshots
+from faceward.workflows.configs import find_config, root_cause
 from faceward_core.cache import cache_key
 from faceward_core.devices import has_fast_bfloat16, pick_device
 from faceward_core.errors import InputError, UsageError
-from faceward_core.files import check_input, write_text
+from faceward_core.files import write_text
 from faceward_core.protect.checkpoints import read_checkpoint
 from faceward_core.settings import read_yaml
 
@@ -36,17 +40,20 @@ def run_training(arguments: Sequence[str]) -> LightningCLI:
     with warnings.catch_warnings():
         # Neither applies: the arguments are passed on purpose, and the crops are already in memory.
         warnings.filterwarnings("ignore", "LightningCLI's args parameter|.*does not have many workers")
+        # These are between Lightning and the libraries that it uses.
+        warnings.filterwarnings(
+            "ignore", r"Precision .* model summary|.*LeafSpec|\s*(By default only one|``instantiate)"
+        )
         try:
             return _TrainingCLI(
                 args=arguments,
                 save_config_callback=_SaveConfig,
-                save_config_kwargs={"save_to_log_dir": False},
                 parser_kwargs={"exit_on_error": False},
                 auto_configure_optimizers=False,
                 load_from_checkpoint_support=False,
             )
         except ArgumentError as error:
-            cause = _shortened(str(error))
+            cause = root_cause(error)
             raise (InputError(", ".join(configs), cause) if configs else UsageError(cause)) from error
 
 
@@ -64,22 +71,17 @@ def _find_configs(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
     return resolved, configs
 
 
-def _shortened(message: str) -> str:
-    return " ".join(message.split())
-
-
 class _TrainingCLI(LightningCLI):
     def _parse_ckpt_path(self) -> None:
         """Only check the file. LightningCLI would import a class that it names, and let it override the options."""
         path = self.config[self.config.subcommand].get("ckpt_path")
         if path and path not in ("last", "best", "hpc"):
-            check_input(Path(path))
             read_checkpoint(Path(path))
 
     def before_instantiate_classes(self) -> None:
         config = self.config[self.subcommand]
         # What the user asked for, before this run's folder and defaults are filled in.
-        self.requested = yaml.safe_load(self._parser(self.subcommand).dump(config, skip_none=False))
+        self.requested = yaml.safe_load(self._parser(self.subcommand).dump(config, skip_unset=False))
         trainer = config.trainer
         self.folder = _run_folder(Path(trainer.default_root_dir or "runs"), self.requested)
         trainer.default_root_dir = str(self.folder)
@@ -96,45 +98,58 @@ class _TrainingCLI(LightningCLI):
     def instantiate_classes(self) -> None:
         for logger in _as_list(self.config[self.subcommand].trainer.logger):
             if isinstance(logger, Namespace) and logger.get("init_args.save_dir") == ".":
-                self.folder.mkdir(parents=True, exist_ok=True)
-                logger.init_args.save_dir = str(self.folder)
+                logger.init_args.save_dir = str(self.folder.absolute())
         try:
             super().instantiate_classes()
         except ValueError as error:
             raise ArgumentError(None, str(error)) from error
 
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
-        from pytorch_lightning.callbacks import ModelCheckpoint
-        from pytorch_lightning.loggers import CSVLogger
-
         settings = self._get(self.config_init, "trainer")
+        callbacks = _as_list(settings.callbacks)
         if settings.logger in (None, True):
             # A requeued job gets a new version, since the logger would delete the first part's file.
             kwargs["logger"] = CSVLogger(self.folder, name="logs")
-        if settings.enable_checkpointing is None and not getattr(self.model, "schedule", None) is None:
-            kwargs["enable_checkpointing"] = any(
-                isinstance(c, ModelCheckpoint) for c in _as_list(settings.callbacks)
-            )
-        if settings.strategy in ("auto", "ddp") and not self.model.automatic_optimization:
+        if settings.enable_checkpointing is None and any(isinstance(c, Snapshots) for c in callbacks):
+            kwargs["enable_checkpointing"] = any(isinstance(c, ModelCheckpoint) for c in callbacks)
+        if _is_distributed(settings) and not self.model.automatic_optimization:
             # Each alternating step leaves the other network without gradients.
-            devices = settings.devices
-            many = torch.cuda.device_count() if devices in ("auto", -1, "-1") else devices
-            if settings.strategy == "ddp" or settings.num_nodes > 1 or many not in (0, 1, "1"):
-                kwargs["strategy"] = "ddp_find_unused_parameters_true"
-        trainer = super().instantiate_trainer(**kwargs)
-        for callback in trainer.callbacks:  # type: ignore[attr-defined]
-            if isinstance(callback, _SaveConfig):
-                callback.requested = self.requested
-        return trainer
+            kwargs["strategy"] = "ddp_find_unused_parameters_true"
+        self.save_config_kwargs["requested"] = self.requested
+        return super().instantiate_trainer(**kwargs)
+
+    def _run_subcommand(self, subcommand: str) -> None:
+        fresh = [folder for folder in (self.folder, *self.folder.parents) if not folder.exists()]
+        try:
+            super()._run_subcommand(subcommand)
+        except (InputError, UsageError):
+            # The loggers make the folder before the data is read.
+            if fresh and self.trainer.is_global_zero and not any(self.folder.rglob("config.yaml")):
+                shutil.rmtree(self.folder, ignore_errors=True)
+                with suppress(OSError):
+                    for folder in fresh[1:]:
+                        folder.rmdir()
+            raise
+
+
+def _is_distributed(trainer: Namespace) -> bool:
+    devices = trainer.devices
+    if devices in ("auto", -1, "-1"):
+        devices = 1 if trainer.accelerator == "cpu" else max(1, torch.cuda.device_count())
+    several = len(devices) > 1 if isinstance(devices, list) else str(devices) != "1"
+    return bool(
+        trainer.strategy == "ddp" or (trainer.strategy == "auto" and (several or trainer.num_nodes > 1))
+    )
 
 
 class _SaveConfig(SaveConfigCallback):
     """Lightning's own writes into the logger's folder, which wandb shares between runs."""
 
-    requested: dict[str, Any]
+    def __init__(self, *args: Any, requested: dict[str, Any]) -> None:
+        super().__init__(*args)
+        self.requested = requested
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
-        # This runs after the data's setup, so bad footage leaves no folder behind.
         if trainer.is_global_zero and not self.already_saved:
             write_text(
                 Path(trainer.default_root_dir) / "config.yaml",
@@ -143,9 +158,6 @@ class _SaveConfig(SaveConfigCallback):
             for logger in trainer.loggers:
                 logger.log_hyperparams(self.requested)
             self.already_saved = True
-
-    def save_config(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
-        """`setup` does it all."""
 
 
 def _run_folder(root: Path, config: dict[str, Any]) -> Path:

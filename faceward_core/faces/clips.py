@@ -1,14 +1,12 @@
 """One face through a short stretch of video, held in memory for measuring."""
 
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from faceward_core.errors import InputError
 from faceward_core.faces.alignment import Framing
 from faceward_core.faces.crops import Crops
 from faceward_core.faces.finders import FaceFinder
@@ -37,14 +35,12 @@ class Clip:
     """Frames in which the face was not found again; the expected landmarks stand in."""
 
     @classmethod
-    def read(cls, path: Path, expected: np.ndarray, finder: FaceFinder, start: int = 0) -> "Clip":
-        """The face that lies near the `expected` landmarks, one set for each frame from `start` on."""
-        found = match_face(find_faces(path, finder), expected, start)
-        if all(points is None for points in found):
-            raise InputError(path, "the face was not found again")
+    def read(cls, path: Path, expected: np.ndarray, finder: FaceFinder) -> "Clip":
+        """The face that lies near the `expected` landmarks, one set for each of the file's frames."""
+        found = _match_face(find_faces(path, finder, required=False), expected)
         box, margin = bounding_box(expected), MARGIN * np.ptp(expected[..., 0], axis=1).max()
         regions, whole_steps, previous = [], [], None
-        for picture in islice(read_frames(path), start, start + len(expected)):
+        for picture in read_frames(path):
             rows, columns = pixel_window(box + np.array([-1, -1, 1, 1]) * margin, *picture.shape[:2])
             whole = torch.from_numpy(picture).permute(2, 0, 1)
             regions.append(whole[:, rows, columns].clone())
@@ -77,10 +73,10 @@ class Clip:
         return pixels[..., self.box[0], self.box[1]]
 
 
-def match_face(footage: Footage, expected: np.ndarray, start: int = 0) -> list[np.ndarray | None]:
-    """For each expected set of landmarks, from frame `start` on, those of the face found there."""
+def _match_face(footage: Footage, expected: np.ndarray) -> list[np.ndarray | None]:
+    """For each expected set of landmarks, those of the face found there."""
     matches: list[np.ndarray | None] = []
-    for frame, points in enumerate(expected, start):
+    for frame, points in enumerate(expected):
         present = [track.at(frame) for track in footage.tracks if frame in track.frames]
         scores = [overlap(bounding_box(points), bounding_box(other)) for other in present]
         matches.append(

@@ -36,6 +36,9 @@ class Footage:
         """A number for one face in one frame, which rises by one along the track."""
         return int(cache_key(self.key, track)[:8], 16) * IDS_PER_TRACK + frame
 
+    def most_prominent(self, numbers: Sequence[int] | None = None) -> int:
+        return max(self.checked(numbers), key=lambda number: self.tracks[number].prominence)
+
     def main_tracks(self) -> list[int]:
         """The tracks that are never on screen together with a more prominent face."""
         chosen: list[int] = []
@@ -65,8 +68,8 @@ class Footage:
         return [(start, end) for start, end in self.times[edges].round(3).tolist()]
 
 
-def find_faces(path: Path, finder: FaceFinder) -> Footage:
-    """Track the video's faces, or take the tracks from the cache. Refuses a video with no face."""
+def find_faces(path: Path, finder: FaceFinder, required: bool = True) -> Footage:
+    """Track the video's faces, or take the tracks from the cache. A `required` face has to be there."""
     info = probe(path)
     key = cache_key(TRACKS_FORMAT, file_digest(path), finder.name)
 
@@ -86,6 +89,6 @@ def find_faces(path: Path, finder: FaceFinder) -> Footage:
 
     stored = load_file(cached_file("tracks", f"{key}.safetensors", write))
     tracks = [Track(start, stored[str(number)]) for number, start in enumerate(stored["starts"].tolist())]
-    if not tracks:
+    if required and not tracks:
         raise InputError(path, f"no face found (faces must be at least {SMALLEST_FACE} pixels wide)")
     return Footage(path, key, stored["times"], tracks)

@@ -59,11 +59,9 @@ def choose_codec(container: Container, frame: av.VideoFrame) -> tuple[str, str]:
     codecs = container.video_codecs
     odd = bool(frame.width % 2 or frame.height % 2)
     deep = max(component.bits for component in frame.format.components) > 8
-    if odd and "libvpx-vp9" in codecs:
-        codec = "libvpx-vp9"
-    else:
-        # Players decode 10-bit HEVC, but few decode 10-bit H.264.
-        codec = "libx265" if deep and "libx265" in codecs else codecs[0]
+    # Players decode odd-sized VP9 and 10-bit HEVC, but few decode either as H.264.
+    wishes = ["libvpx-vp9"] * odd + ["libx265"] * deep
+    codec = next((wish for wish in wishes if wish in codecs), codecs[0])
     # H.264 and HEVC can store an odd size only without chroma subsampling.
     layout = "yuv444p" if odd and codec.startswith("libx26") else "yuv420p"
     return codec, layout + ("10le" if deep and codec in ("libx265", "libvpx-vp9") else "")
@@ -99,8 +97,8 @@ def add_video_stream(
     encoder = stream.codec_context
     encoder.width, encoder.height, encoder.pix_fmt = first.width, first.height, first.format.name
     encoder.thread_type = "AUTO"
-    fixed_rate = output.format.name in ("avi", "vob") or first.time_base is None
-    stream.time_base = encoder.time_base = 1 / rate if fixed_rate else first.time_base
+    fixed_rate = output.format.name in ("avi", "vob")
+    stream.time_base = encoder.time_base = (None if fixed_rate else first.time_base) or 1 / rate
     for tag in ("colorspace", "color_range", "color_primaries", "color_trc"):
         setattr(encoder, tag, getattr(first, tag))
     if codec == "libx265" and output.format.name in ("mp4", "mov"):

@@ -33,7 +33,10 @@ def plane_arrays(frame: av.VideoFrame) -> list[np.ndarray]:
     # The decoder may still predict later frames from this buffer.
     frame.make_writable()
     kind = np.uint8 if frame.format.components[0].bits == 8 else np.uint16
-    return [np.frombuffer(plane, kind).reshape(plane.height, -1)[:, : plane.width] for plane in frame.planes]
+    return [
+        np.frombuffer(memoryview(plane), kind).reshape(plane.height, -1)[:, : plane.width]
+        for plane in frame.planes
+    ]
 
 
 def add_change(frame: av.VideoFrame, change: Change) -> None:

@@ -17,11 +17,11 @@ _TEXT_SUBTITLES = {"mp4": "mov_text", "mov": "mov_text", "matroska": "subrip", "
 
 
 def public_tags(tags: dict[str, str], keep_location: bool) -> dict[str, str]:
-    return {
-        key: value
-        for key, value in tags.items()
-        if keep_location or not any(word in key.lower() for word in _LOCATION_WORDS)
-    }
+    if not keep_location:
+        return {key: text for key, text in tags.items() if not any(w in key.lower() for w in _LOCATION_WORDS)}
+    # MP4 stores only the plain tag, and an iPhone writes its own.
+    places = [text for key, text in tags.items() if key.lower().endswith("iso6709")]
+    return {"location": places[0], **tags} if places else dict(tags)
 
 
 def copy_chapters(source: InputContainer, output: OutputContainer) -> None:
@@ -84,7 +84,8 @@ class _ConvertedSubtitles(SideTrack):
             return self.output.add_mux_stream(self.codec, time_base=Fraction(1, 1000))
         # MP4 needs the sample description that only the encoder writes.
         stream = self.output.add_stream("mov_text", time_base=Fraction(1, 1000))
-        stream.codec_context.subtitle_header = source.codec_context.subtitle_header  # type: ignore[union-attr]
+        source.codec_context.open(strict=False)
+        stream.codec_context.subtitle_header = source.codec_context.subtitle_header  # type: ignore[attr-defined]
         return stream
 
     def write(self, packet: av.Packet) -> None:

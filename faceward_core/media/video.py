@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
+from typing import cast
 
 import av
 import numpy as np
@@ -98,6 +99,8 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
         if (_estimate_frames(container, stream) or 0) > MAX_FRAMES:
             raise InputError(path, f"is longer than the limit of {MAX_FRAMES:,} frames")
         stream.thread_type = "AUTO"
+        if container.format.name == "avi":  # the timestamps that PyAV has FFmpeg make up misplace B-frames
+            container.flags &= ~cast(int, av.container.Flags.gen_pts.value)
         yield container, stream
 
 
@@ -172,6 +175,11 @@ def read_timed_frames(path: Path) -> Iterator[tuple[float, np.ndarray]]:
 
 def read_frames(path: Path) -> Iterator[np.ndarray]:
     return (picture for _, picture in read_timed_frames(path))
+
+
+def count_frames(path: Path) -> int:
+    with open_video(path) as (container, stream):
+        return sum(1 for _ in decode(path, container, stream))
 
 
 def _estimate_frames(container: InputContainer, stream: av.VideoStream) -> int | None:

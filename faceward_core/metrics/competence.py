@@ -21,8 +21,7 @@ class Competence:
     """The correlation between how the swap should change when its input moves and how it does. A fixed
     picture scores 0."""
     looks_like_target: float
-    """How much more the swap's features correlate with B's average face than with A's. A copy of the input
-    scores below 0."""
+    """1 if the swap's features are those of B's average face, and -1 if they are still A's."""
     learned_to_swap: bool
 
 
@@ -36,7 +35,9 @@ def competence(swapper: Swapper, a: Frames, b: Frames) -> Competence:
     actual, wanted = swapper.face(resample(a.faces, grid), "b") - swapped, resample(swapped, grid) - swapped
     following = _correlation(actual[:, inside], wanted[:, inside])
     result, face_a, face_b = (_shading(faces.mean(0), inside) for faces in (swapped, a.faces, b.faces))
-    likeness = _correlation(result, face_b) - _correlation(result, face_a)
+    # All faces correlate well, so the lead is taken as a share of how much these two differ.
+    difference = max(1 - _correlation(face_a, face_b), 1e-3)
+    likeness = (_correlation(result, face_b) - _correlation(result, face_a)) / difference
     return Competence(following, likeness, following >= MIN_FOLLOWING and likeness >= MIN_LIKENESS)
 
 

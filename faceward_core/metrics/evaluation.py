@@ -101,7 +101,8 @@ class Evaluation:
         damage, cost = 10 - self.swap_visibility.jod, 10 - self.source_visibility.jod
         return " ".join(
             [
-                f"After upload, a forger who trained on this file gets a swap with {self.average().net_s_tmp:.0%} more flicker.",
+                "After upload, a forger who trained on this file gets a swap with",
+                f"{self.average().net_s_tmp:.0%} more flicker.",
                 f"The protection holds after {_listed(held)}"
                 + (f", but not after {_listed(failed)}." if failed else "."),
                 f"The swap loses {damage:.2f} JOD and the source {cost:.2f}, so the damage is "

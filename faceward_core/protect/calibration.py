@@ -24,7 +24,7 @@ def allowed_share(
 ) -> float:
     """How much of the change, at most 1, keeps the start of the most prominent face within the budget's JOD."""
     limit = perturber.budget.jod_loss
-    number = max(tracks, key=lambda number: footage.tracks[number].prominence)
+    number = footage.most_prominent(tracks)
     track = footage.tracks[number]
     frames = track.frames[:SAMPLE_FRAMES]
     if limit is None or len(frames) < 2:

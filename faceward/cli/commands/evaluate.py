@@ -62,7 +62,8 @@ def run(args: argparse.Namespace) -> Outcome:
 def present(result: "Evaluation", output: Path) -> Outcome:
     from faceward.workflows.evaluate import as_json
 
-    scope = f"Track {result.track}, {result.frames} frames from frame {result.first_frame}, faces found with {result.finder}."
+    scope = f"Track {result.track}, {result.frames} frames from frame {result.first_frame}, "
+    scope += f"faces found with {result.finder}."
     if result.other_tracks:
         scope += f" {result.other_tracks} other track(s) were not measured; choose one with --track."
     tables = [format_table(*table) for table in (result.table(), result.visibility_table())]

@@ -1,0 +1,18 @@
+# For `wandb sweep`, or for `faceward sweep` without a server. Add your --data.a and --data.b to the command.
+program: train.py
+method: random
+run_cap: 24
+metric: {name: val/net_s_tmp, goal: maximize}
+parameters:
+  model.init_args.epsilon: {values: [1, 2, 4]}
+  model.init_args.batch_iters: {values: [2, 4, 8, 16]}
+  model.init_args.angle: {distribution: uniform, min: 2, max: 20}
+  model.init_args.shift: {distribution: uniform, min: 4, max: 26}
+command:
+  - ${env}
+  - ${interpreter}
+  - ${program}
+  - fit
+  - --config=configs/ogan/cpu.yaml
+  - --config=configs/logger/wandb.yaml
+  - ${args}

@@ -1,0 +1,7 @@
+"""`python -m faceward`."""
+
+import sys
+
+from faceward.cli.main import main
+
+sys.exit(main())

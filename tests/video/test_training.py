@@ -1,0 +1,187 @@
+"""Every shipped video config through train.py's entry point."""
+
+import csv
+import json
+from pathlib import Path
+
+import pytest
+import torch
+import yaml
+from videos import pictures
+
+from faceward.workflows.configs import CONFIGS
+from faceward.workflows.fitting import Job
+from faceward_core.media.photos import read_photo, write_photo
+from faceward_core.media.samples import ASTRONAUT, HOPPER, resolve
+from faceward_core.media.video import read_frames
+
+SHIPPED = sorted(
+    f"{kind}/{path.stem}" for kind in ("swap", "ogan") for path in (CONFIGS / kind).glob("*.yaml")
+)
+SMALL = [
+    *(
+        "--model.network.size=32",
+        "--model.network.width=0.03",
+        "--model.iterations=2",
+        "--trainer.log_every_n_steps=1",
+    ),
+    *(f"--data.a={ASTRONAUT}", f"--data.b={HOPPER}", "--data.a_extra=null", "--data.finder=auto"),
+    *("--data.batch_size=5", "--data.max_crops=10"),
+]
+SHORTER = {
+    "OGAN": ["--model.epochs=1", "--model.generator_width=0.03"],
+    "Distorting": ["--model.steps=2"],
+    "Tremor": ["--model.protected_batches=2"],
+}
+
+
+def logged(cli):
+    with (cli.folder / "logs/version_0/metrics.csv").open() as file:
+        return [{name: float(value) for name, value in row.items() if value} for row in csv.DictReader(file)]
+
+
+@pytest.mark.parametrize("config", SHIPPED)
+def test_config_builds_at_full_size_and_trains_scaled_down(config, train):
+    with torch.device("meta"):
+        model, _ = Job(config, 0).build()
+    assert (model.framing.size, model.swapper.spec.width) == (128, 1) or "paper" not in config
+    cli = train("fit", "--config", f"configs/{config}.yaml", *SMALL, *SHORTER.get(type(model).__name__, []))
+    rows = logged(cli)
+    assert rows[0]["train/loss_a"] > 0
+    assert rows[-1]["step"] == cli.trainer.global_step - 1
+    assert any("val/e_tmp_clean" in row and ("val/net_s_tmp" in row) == model.protects for row in rows[-2:])
+    assert (cli.folder / "last.ckpt").is_file()
+    assert read_photo(next((cli.folder / "panels").iterdir())).std() > 10
+
+
+def test_the_paper_config_has_the_published_hyperparameters():
+    with torch.device("meta"):
+        (ogan, data), (distorting, _) = (
+            Job(name, 0).build() for name in ("ogan/paper", "ogan/distorting-paper")
+        )
+    spec, optimizers = (
+        ogan.perturber.spec,
+        (ogan.swapper_optimizer, ogan.generator_optimizer, ogan.autoencoder_optimizer),
+    )
+    assert (ogan.schedule.iterations, ogan.schedule.epochs, ogan.schedule.max_protected_batches) == (
+        200_000,
+        1024,
+        None,
+    )
+    assert (ogan.perturber.epsilon, spec.angle, spec.shift, ogan.batch_iters, data.batch_size) == (
+        2,
+        10,
+        12.8,
+        8,
+        64,
+    )
+    assert [(o.lr, o.betas, o.weight_decay) for o in optimizers] == [
+        (5e-5, (0.5, 0.999), 0),
+        *[(5e-5, (0.9, 0.9999), 0)] * 2,
+    ]
+    assert (distorting.perturber.spec.steps, distorting.perturber.spec.step_size) == (1000, 0.001)
+    assert not ogan.swapper.spec.quick_start
+
+
+@pytest.mark.parametrize("architecture", ["dfl-h128", "dfl-sae", "realface"])
+def test_each_architecture_learns(architecture, train):
+    options = [
+        f"--model.network.architecture={architecture}",
+        "--model.network.width=0.03",
+        "--model.iterations=40",
+    ]
+    losses = [
+        row["train/loss_a"]
+        for row in logged(train("fit", "--config=swap/smoke", *options))
+        if "train/loss_a" in row
+    ]
+    assert losses[-1] < 0.7 * losses[0]
+
+
+def test_validate_test_predict_and_protect_reuse_a_checkpoint(train, faceward):
+    fitted = train("fit", "--config=ogan/smoke")
+    checkpoint = fitted.folder / "last.ckpt"
+    # The checkpoint's seed fixes the targets, whatever seed is given later.
+    same = ["--config", fitted.folder / "config.yaml", "--ckpt_path", checkpoint, "--seed_everything=5"]
+    expected = fitted.trainer.callback_metrics["val/e_tmp"].item()
+    for command, name in (("validate", "val/e_tmp"), ("test", "test/e_tmp")):
+        assert train(command, *same).trainer.callback_metrics[name].item() == pytest.approx(expected)
+    (predicted,) = (train("predict", *same).folder / "protected").iterdir()
+    result = faceward("protect", ASTRONAUT, "-o", "out.mp4", "--checkpoint", checkpoint, "--json")
+    assert result.json["method"] == "ogan"
+    assert (pictures(predicted) == pictures("out.mp4")).all()
+    refused = faceward("protect", ASTRONAUT, "-o", "no.mp4", "--checkpoint", checkpoint, "--method=tremor")
+    assert (refused.code, "holds a" in refused.err) == (1, True)
+
+
+def test_a_swapper_exports_nothing_but_can_start_a_protection(train, faceward):
+    checkpoint = (
+        train("fit", "--config=swap/smoke", "--model.network.architecture=dfl-sae").folder / "last.ckpt"
+    )
+    refused = faceward("train", "predict", "--config=swap/smoke")
+    assert (refused.code, "does not export" in refused.err) == (2, True)
+    result = faceward(
+        "protect", ASTRONAUT, "-o", "out.mp4", "--preset=draft", "--checkpoint", checkpoint, "--json"
+    )
+    assert result.json["method"] == "tremor"
+
+
+def test_a_folder_of_photos_is_a_training_set(train):
+    for index, picture in enumerate(list(read_frames(resolve(HOPPER)))[:3]):
+        write_photo(Path(f"photos/{index}.PNG"), picture)
+    write_photo(Path("photos/wall.png"), picture * 0)
+    assert (
+        train("fit", "--config=swap/smoke", "--data.a=photos", "--model.iterations=1").datamodule.counts[0]
+        == 3
+    )
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("batch_iters", "batch_itres", "batch_itres"),
+        ("trainer:", "trainr:", "trainr"),
+        ("width: 0.0625,", "widht: 0.0625,", "widht"),
+        ("size: 32", "size: 30", "multiple of 16"),
+        ("epsilon: 2", "epsilon: 2\n    epsilon: 3", "set twice"),
+        ("epsilon: 2", "epsilon: -1", "epsilon"),
+        ("a: sample:astronaut", "a: gone.mp4", "gone.mp4: no such file"),
+    ],
+)
+def test_a_bad_config_gives_one_line_and_leaves_nothing(old, new, cause, faceward, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("typo.yaml").write_text((CONFIGS / "ogan/smoke.yaml").read_text().replace(old, new, 1))
+    result = faceward("train", "fit", "--config", "typo.yaml")
+    (line,) = [line for line in result.err.splitlines() if "error" in line]
+    assert result.code == 1
+    assert cause in line and ("typo.yaml" in line or "gone" in cause) and len(line) < 300
+    assert [path.name for path in tmp_path.iterdir()] == ["typo.yaml"]
+
+
+class Bomb:
+    def __reduce__(self):
+        return Path.touch, (Path("exploded"),)
+
+
+@pytest.mark.parametrize(
+    "content", [{"state_dict": Bomb()}, {"state_dict": {}, "faceward": {"format": 99}}, [1]]
+)
+def test_a_foreign_checkpoint_is_refused_and_runs_no_code(content, faceward, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    torch.save(content, "bad.ckpt")
+    for command in (
+        ["protect", ASTRONAUT, "-o", "out.mp4", "--checkpoint"],
+        ["train", "fit", "--config=ogan/smoke", "--ckpt_path"],
+    ):
+        result = faceward(*command, "bad.ckpt")
+        assert (result.code, "bad.ckpt" in result.err) == (1, True)
+    assert [path.name for path in tmp_path.iterdir()] == ["bad.ckpt"]
+
+
+def test_each_run_has_its_own_folder_and_json_is_alone_on_stdout(faceward, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    runs = [
+        faceward("train", "fit", "--config=swap/smoke", f"--model.iterations={n}", "--json") for n in (1, 2)
+    ]
+    configs = [yaml.safe_load(Path(json.loads(run.out)["folder"], "config.yaml").read_text()) for run in runs]
+    assert [config["model"]["init_args"]["iterations"] for config in configs] == [1, 2]
