@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from faceward.workflows.mad_systems import CnnTraining, Workshop
 from faceward.workflows.configs import find_config
+from faceward.workflows.mad_systems import CnnTraining, Workshop
 from faceward_core.devices import pick_device
 from faceward_core.errors import InputError, UsageError
 from faceward_core.files import check_output, write_text

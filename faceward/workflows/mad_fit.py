@@ -146,5 +146,6 @@ def _fit_default(pool: Pool, workshop: Workshop) -> DefaultSystem:
         [frozen(batch).cpu().numpy() for batch in picture_batches(faces, workshop.device)]
     )
     probe = Probe.fit(features, is_morph)
+    del features  # over a gigabyte
     local = workshop.train(LocalBranch, Patches(pool), _PATCH_EPOCHS).network
     return DefaultSystem(local, probe, workshop.device)
