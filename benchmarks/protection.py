@@ -27,6 +27,7 @@ from faceward_core.media.samples import ASTRONAUT
 from faceward_core.metrics.visibility import Visibility, visibility
 from faceward_core.progress import tell
 from faceward_core.protect.application import write_protected
+from faceward_core.protect.tremor import JOD_LOSS_PER_EPSILON
 from faceward_core.swap.forger import Forger, Forgery
 from faceward_core.tables import format_table
 
@@ -62,7 +63,9 @@ def protect(
         swapper = fit(replace(plan, config="ogan/noise-cpu"), TOOLS.device, "Pretraining")
         plan = replace(plan, model={**plan.model, "swapper_checkpoint": str(swapper.path), **changes})
     footage = find_faces(video, TOOLS.finder)
-    key = cache_key(footage.key, plan.key() if isinstance(plan, Job) else (method, seed))
+    key = cache_key(
+        footage.key, JOD_LOSS_PER_EPSILON, plan.key() if isinstance(plan, Job) else (method, seed)
+    )
     return cached_file(
         "protected",
         f"{key}.mp4",

@@ -3,7 +3,6 @@
 import json
 import struct
 
-import wandb
 from wandb.proto.wandb_internal_pb2 import Record
 
 BLOCK, HEADER = 32768, 7
@@ -27,7 +26,6 @@ def records(content):
 
 def read_wandb_run(folder):
     """The config, the history's rows, and the files that would be uploaded."""
-    wandb.finish()
     (log,) = folder.glob("wandb/offline-run-*/*.wandb")
     config, history = {}, []
     for record in records(log.read_bytes()):

@@ -16,7 +16,7 @@ from jsonargparse import ArgumentError, Namespace
 from pytorch_lightning import LightningModule, Trainer
 from pytorch_lightning.callbacks import ModelCheckpoint
 from pytorch_lightning.cli import LightningCLI, SaveConfigCallback
-from pytorch_lightning.loggers import CSVLogger
+from pytorch_lightning.loggers import CSVLogger, WandbLogger
 
 from callbacks.snapshots import LAST_CHECKPOINT, Snapshots
 from faceward.workflows.configs import find_config, root_cause
@@ -130,6 +130,10 @@ class _TrainingCLI(LightningCLI):
                     for folder in fresh[1:]:
                         folder.rmdir()
             raise
+        for logger in self.trainer.loggers:
+            if isinstance(logger, WandbLogger) and self.trainer.is_global_zero:
+                # Left until the process exits, wandb would print its summary after our result.
+                logger.experiment.finish()
 
 
 def _is_distributed(trainer: Namespace) -> bool:

@@ -25,7 +25,7 @@ from faceward_core.swap.motion import motion_grid, resample
 from faceward_core.swap.network import Swapper, blend
 
 PEAK_PER_EPSILON = 2
-JOD_LOSS_PER_EPSILON = 0.21
+JOD_LOSS_PER_EPSILON = 0.195
 RHYTHM_FRAMES = 1200
 # Blur radii as shares of the crop: the detail that a codec keeps, and the broad flicker that the eye sees.
 DETAIL, BROAD = 1.6 / 64, 4 / 64

@@ -1,6 +1,5 @@
 """Several processes, resuming, SLURM's signal, wandb and sweeps."""
 
-import csv
 import json
 import os
 import signal
@@ -192,16 +191,13 @@ def test_a_sweep_runs_without_a_server_ranks_and_resumes(faceward, tmp_path, mon
     sweep["parameters"] = {"model.init_args.epsilon": {"values": [1, 60, -1]}}
     sweep["command"] = ["${env}", "${interpreter}", "${program}", "fit", "--config=ogan/smoke", "${args}"]
     Path("sweep.yaml").write_text(yaml.safe_dump(sweep))
-    command = ["sweep", "sweep.yaml", "--json", "--model.iterations=10"]
+    command = ["sweep", "sweep.yaml", "--json", "--model.iterations=10", "--config=logger/wandb"]
     (first,) = [row for row in faceward(*command, "--run=1").json if row["value"]]
     result = faceward(*command)
     assert (result.code, [row["run"] for row in result.json], result.json[2]["value"]) == (1, [1, 0, 2], None)
     assert [path.name for path in Path(first["folder"]).glob("run_*")] == ["run_0"]
-    with Path(first["folder"], "run_0/logs/version_0/metrics.csv").open() as file:
-        assert (
-            float([row for row in csv.DictReader(file) if row["val/e_tmp"]][-1]["val/e_tmp"])
-            == first["value"]
-        )
+    _, history, _ = read_wandb_run(Path(first["folder"], "run_0"))
+    assert [row["val/e_tmp"] for row in history if "val/e_tmp" in row][-1] == first["value"]
 
 
 @pytest.mark.parametrize("name", ["ogan", "morph"])
