@@ -52,7 +52,7 @@ class Studio:
         bona_fide, morphs = _morph(sitters, rng)
         if self.given and rng.random() < 0.25:
             of_one_tool = self.given[int(rng.integers(len(self.given)))]
-            morphs[1] = photograph(of_one_tool[rng.integers(len(of_one_tool))])
+            morphs[1] = photograph(of_one_tool[int(rng.integers(len(of_one_tool)))])
         smallest = min(0.8, SMALLEST_FACE * HEAD_SPAN / scene.side)
         crops, widths = [], []
         # A morph and its host get the same dice, so the morphing is all that a training step sees differ.
