@@ -5,12 +5,14 @@ from typing import Any
 import numpy as np
 import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
+from pytorch_lightning.loggers import WandbLogger
 
 from faceward_core.metrics.biometric import ErrorCurve
+from faceward_core.report.det import det_figure
 
 
 class ErrorRates(Callback):
-    """Logs `val/eer` and `val/auc`, or `test/...`, over the scores of all processes.
+    """Logs `val/eer` and `val/auc`, or `test/...`, over the scores of all processes, and the DET curve to wandb.
 
     A step returns each photo's `index`, `score` and `is_morph`. Scores are kept by index, because
     DistributedSampler repeats photos to give every process as many.
@@ -49,3 +51,7 @@ class ErrorRates(Callback):
         pl_module.log_dict(
             {f"{stage}/eer": curve.eer, f"{stage}/auc": curve.auc}, prog_bar=True, sync_dist=True
         )
+        for logger in trainer.loggers:
+            if isinstance(logger, WandbLogger) and trainer.is_global_zero:
+                figure = det_figure(f"Iteration {trainer.global_step}", [(stage, curve)])
+                logger.log_image(f"{stage}/det_curve", [figure], step=trainer.global_step)

@@ -10,7 +10,13 @@ import torch
 from torch import Tensor
 
 from datamodules.augmentation import DICE
+from faceward_core.errors import UsageError
 from faceward_core.swap.schedule import Schedule
+
+
+def check_divides(batch_size: int, world_size: int) -> None:
+    if batch_size % world_size:
+        raise UsageError(f"batch_size {batch_size} does not divide among {world_size} devices")
 
 
 @dataclass

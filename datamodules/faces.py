@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader
 
 from datamodules.augmentation import Augmentation
-from datamodules.draws import Draw, Draws
+from datamodules.draws import Draw, Draws, check_divides
 from faceward_core.errors import UsageError
 from faceward_core.faces.crops import as_frames
 from faceward_core.faces.extraction import Extractor, is_photo, list_sources
@@ -85,8 +85,7 @@ class FacePair(LightningDataModule):
         assert self.trainer is not None
         model: Any = self.trainer.lightning_module
         rank, world_size = self.trainer.global_rank, self.trainer.world_size
-        if self.batch_size % world_size:
-            raise UsageError(f"batch_size {self.batch_size} does not divide among {world_size} devices")
+        check_divides(self.batch_size, world_size)
         return Draws(
             model.schedule,
             *self.counts,

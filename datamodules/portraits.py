@@ -9,7 +9,8 @@ from pytorch_lightning import LightningDataModule
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
-from datamodules.augmentation import DICE, Augmentation
+from datamodules.augmentation import Augmentation
+from datamodules.portraits_batches import Epochs
 from faceward_core.errors import InputError
 from faceward_core.morph.backbones import CROP_SIZE, as_pictures
 from faceward_core.morph.datasets import PeopleBy, read_dataset
@@ -60,12 +61,11 @@ class ChosenPortraits(LightningDataModule):
     def training_people(self) -> frozenset[str]:
         return people_in(self.training_samples)
 
-    def train_dataloader(self) -> DataLoader[dict[str, Any]]:
-        # A short last batch would disturb batch normalisation.
-        drop_last = len(self.training_samples) > self.batch_size
+    def train_dataloader(self) -> Epochs:
+        assert self.trainer is not None
         crops = _Crops(self.gallery, self.training_samples)
-        return DataLoader(
-            crops, self.batch_size, shuffle=True, num_workers=self.num_workers, drop_last=drop_last
+        return Epochs(
+            crops, len(crops), self.batch_size, torch.initial_seed(), self.num_workers, self.trainer
         )
 
     def val_dataloader(self) -> DataLoader[dict[str, Any]]:
@@ -76,8 +76,7 @@ class ChosenPortraits(LightningDataModule):
 
     def on_after_batch_transfer(self, batch: dict[str, Tensor], dataloader_idx: int) -> dict[str, Tensor]:
         pictures = as_pictures(batch.pop("crops"))
-        if self.trainer and self.trainer.training:
-            dice = torch.rand(len(pictures), DICE).to(pictures.device)
+        if (dice := batch.pop("dice", None)) is not None:
             pictures = self.augmentation.move(self.augmentation.recolour(pictures, dice), dice)
             if self.augmentation.warp:
                 pictures = self.augmentation.distort(pictures, dice)
@@ -95,7 +94,7 @@ class Portraits(ChosenPortraits):
         share_people: The paper's cross-dataset protocol: use two sets whole, even if people are in both.
         people_by: Who is who, where there is no manifest.
         seed: Chooses the quarter.
-        batch_size: For each process.
+        batch_size: For all devices together.
         augmentation: For training.
         num_workers: Processes that read photos.
     """

@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from faceward_core.morph.systems.branches import LocalNet, patch_loss
 from faceward_core.morph.systems.cnn import CHECKPOINT_KEY, CHECKPOINT_VERSION, Classifier
+from faceward_core.shared_batch_norm import share_batch_norm
 
 
 class MorphDetector(LightningModule):
@@ -31,6 +32,10 @@ class MorphDetector(LightningModule):
         super().__init__()
         self.architecture, self.learning_rate, self.weight_decay = architecture, learning_rate, weight_decay
         self.network = Classifier(architecture, pretrained)
+
+    def setup(self, stage: str) -> None:
+        if stage == "fit" and self.trainer.world_size > 1:
+            self.network.backbone = share_batch_norm(self.network.backbone, self.trainer.strategy.root_device)
 
     def forward(self, pictures: Tensor) -> Tensor:
         return self.network(pictures)

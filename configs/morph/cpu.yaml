@@ -15,5 +15,5 @@ trainer:
   num_sanity_val_steps: 0
   callbacks:
     - class_path: callbacks.error_rates.ErrorRates
-    - class_path: pytorch_lightning.callbacks.ModelCheckpoint
-      init_args: {filename: last}
+    - class_path: callbacks.snapshots.Snapshots
+    - class_path: callbacks.throughput.Throughput

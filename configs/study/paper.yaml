@@ -3,7 +3,8 @@ a: a
 protected: 1
 b: b
 c: c
-methods: [distorting, ogan, noise, edges]
+methods: [ogan, distorting]
+controls: [noise, edges]
 preset: paper
 forger: swap/paper
 iterations: [200000, 225000, 250000, 275000, 300000, 325000, 350000, 375000, 400000, 425000, 450000, 475000, 500000]

@@ -97,7 +97,7 @@ def quiet_lightning() -> Iterator[None]:
     logging.disable(logging.INFO)
     try:
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="pytorch_lightning")
+            warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
             yield
     finally:
         logging.disable(logging.NOTSET)

@@ -48,7 +48,7 @@ class StudyConfig:
     iterations: tuple[int, ...]
     """The tables use the first; the others extend the first architecture's training on target B."""
     controls: tuple[str, ...] = ()
-    """More methods, on which no forger trains."""
+    """More methods. No forger trains on them; they meet the first method's forgers, and the excluded ones."""
     architectures: tuple[str, ...] = ("dfl-h128", "dfl-sae", "realface")
     narrow: bool = False
     """Scale the larger architectures down to about the first one's cost."""
@@ -153,7 +153,9 @@ class Study:
         footages = [find_faces(video, tools.finder) for video in self._videos[0]]
         tracks = [footage.tracks[footage.most_prominent()] for footage in footages]
         scenes = [Scene(track.frames, track.landmarks) for track in tracks]
-        methods = [cell.trained_on] if cell.trained_on else [*config.methods, *config.controls]
+        methods = [cell.trained_on] if cell.trained_on else list(config.methods)
+        if methods[0] == config.methods[0]:
+            methods += config.controls
         files = {method: [self._protected(method, footage) for footage in footages] for method in methods}
         seen = [
             scene.routed(file, config.route)

@@ -1,12 +1,9 @@
 """LightningCLI for all three kinds of training, with a folder for each run."""
 
-import itertools
 import os
-import shutil
 import sys
 import warnings
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,20 +12,18 @@ import yaml
 from jsonargparse import ArgumentError, Namespace
 from pytorch_lightning import LightningModule, Trainer
 from pytorch_lightning.callbacks import ModelCheckpoint
-from pytorch_lightning.cli import LightningCLI, SaveConfigCallback
+from pytorch_lightning.cli import LightningArgumentParser, LightningCLI, SaveConfigCallback
 from pytorch_lightning.loggers import CSVLogger, WandbLogger
 
 from callbacks.snapshots import LAST_CHECKPOINT, Snapshots
 from faceward.workflows.configs import find_config, root_cause
+from faceward.workflows.run_folder import CONFIG_FILE, RunFolder
 from faceward_core.cache import cache_key
 from faceward_core.devices import has_fast_bfloat16, pick_device
 from faceward_core.errors import InputError, UsageError
 from faceward_core.files import write_text
 from faceward_core.protect.checkpoints import read_checkpoint
 from faceward_core.settings import read_yaml
-
-# How the first process tells the ones that it starts where the run lives.
-_RUN_FOLDER = "FACEWARD_RUN_FOLDER"
 
 
 def run_training(arguments: Sequence[str]) -> LightningCLI:
@@ -72,6 +67,21 @@ def _find_configs(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
 
 
 class _TrainingCLI(LightningCLI):
+    _run_folder: RunFolder | None = None
+
+    def __init__(self, **kwargs: Any) -> None:
+        try:
+            super().__init__(**kwargs)
+        except Exception:
+            if self._run_folder:
+                self._run_folder.discard_if_unused()
+            raise
+
+    def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
+        super().parse_arguments(parser, args)
+        # Before a random seed is drawn, which would differ between processes and after a requeue.
+        self._config_key = cache_key(parser.dump(self.config))
+
     def _parse_ckpt_path(self) -> None:
         """Only check the file. LightningCLI would import a class that it names, and let it override the options."""
         path = self.config[self.config.subcommand].get("ckpt_path")
@@ -83,7 +93,8 @@ class _TrainingCLI(LightningCLI):
         # What the user asked for, before this run's folder and defaults are filled in.
         self.requested = yaml.safe_load(self._parser(self.subcommand).dump(config, skip_unset=False))
         trainer = config.trainer
-        self.folder = _run_folder(Path(trainer.default_root_dir or "runs"), self.requested)
+        self._run_folder = RunFolder(Path(trainer.default_root_dir or "runs"), self._config_key)
+        self.folder = self._run_folder.path
         trainer.default_root_dir = str(self.folder)
         if (
             self.subcommand == "fit"
@@ -119,17 +130,7 @@ class _TrainingCLI(LightningCLI):
         return super().instantiate_trainer(**kwargs)
 
     def _run_subcommand(self, subcommand: str) -> None:
-        fresh = [folder for folder in (self.folder, *self.folder.parents) if not folder.exists()]
-        try:
-            super()._run_subcommand(subcommand)
-        except (InputError, UsageError):
-            # The loggers make the folder before the data is read.
-            if fresh and self.trainer.is_global_zero and not any(self.folder.rglob("config.yaml")):
-                shutil.rmtree(self.folder, ignore_errors=True)
-                with suppress(OSError):
-                    for folder in fresh[1:]:
-                        folder.rmdir()
-            raise
+        super()._run_subcommand(subcommand)
         for logger in self.trainer.loggers:
             if isinstance(logger, WandbLogger) and self.trainer.is_global_zero:
                 # Left until the process exits, wandb would print its summary after our result.
@@ -156,23 +157,12 @@ class _SaveConfig(SaveConfigCallback):
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         if trainer.is_global_zero and not self.already_saved:
             write_text(
-                Path(trainer.default_root_dir) / "config.yaml",
+                Path(trainer.default_root_dir) / CONFIG_FILE,
                 yaml.safe_dump(self.requested, sort_keys=False),
             )
             for logger in trainer.loggers:
                 logger.log_hyperparams(self.requested)
             self.already_saved = True
-
-
-def _run_folder(root: Path, config: dict[str, Any]) -> Path:
-    """A new folder under `root`. A SLURM job comes back to its own when it is requeued."""
-    if "SLURM_JOB_ID" in os.environ:
-        return root / f"job_{os.environ['SLURM_JOB_ID']}_{cache_key(config)[:6]}"
-    if os.environ.get("LOCAL_RANK", "0") == "0" or _RUN_FOLDER not in os.environ:
-        os.environ[_RUN_FOLDER] = str(
-            next(path for n in itertools.count() if not (path := root / f"run_{n}").exists())
-        )
-    return Path(os.environ[_RUN_FOLDER])
 
 
 def _as_list(value: Any) -> list[Any]:

@@ -86,7 +86,8 @@ def add_video_stream(
 ) -> av.VideoStream:
     """A stream for frames like `first`, with its colour tags, orientation and time base."""
     options = {
-        "libx264": {"crf": f"{crf}"},
+        # x264's AVX-512 lookahead gives other bytes on each run unless it is told to be independent of the CPU.
+        "libx264": {"crf": f"{crf}", "x264-params": "cpu-independent=1"},
         "libx265": {"crf": f"{crf}", "x265-params": "log-level=error"},
         "libvpx-vp9": {"crf": f"{round(crf)}", "b": "0", "cpu-used": "4", "row-mt": "1"},
         "mpeg2video": {"qmin": "1", "qmax": "2", "b": "50M", "g": "15"},

@@ -5,12 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from matplotlib.figure import Figure
-from scipy.stats import norm
-
 from faceward_core.files import write_text
 from faceward_core.morph.protocols import PRETRAINED, Trial
+from faceward_core.report.det import det_figure
 from faceward_core.report.page import data_uri, render
 
 _TITLES = {"intra": "Intra-dataset", "cross": "Cross-dataset", "fusion": "Fusion"}
@@ -22,7 +19,6 @@ _RATES = {
     "bscer_at_macer_10": "BSCER % at MACER 10%",
 }
 HEADER = ["Train", "Test", "System", "Bona fide / morphs", "AUC", *_RATES.values()]
-_TICKS = np.array([0.5, 1, 2, 5, 10, 20, 40, 60, 80])
 # A baseline that separates the classes this well means that the files give them away.
 _SHORTCUT_EER = 0.3
 
@@ -84,28 +80,7 @@ def write_evaluation_report(folder: Path, results: dict[str, Any], trials: Seque
 
 
 def _det_plot(title: str, trials: Sequence[Trial]) -> str:
-    """Rates beyond the axes are drawn at their edge, so that a system without errors still shows."""
-
-    def deviate(rates: np.ndarray) -> np.ndarray:
-        return norm.ppf(np.clip(rates, 0.003, 0.9))
-
-    figure = Figure((4.6, 4.6 + 0.2 * len(trials)), layout="constrained")
-    axes = figure.subplots()
-    for index, trial in enumerate(trials):
-        style = ("-", "--", ":")[index // 10 % 3]
-        axes.plot(
-            deviate(trial.curve.macer),
-            deviate(trial.curve.bscer),
-            style,
-            label=trial.system.replace("$", r"\$"),
-        )
-    for axis, name in ((axes.xaxis, "MACER %"), (axes.yaxis, "BSCER %")):
-        axis.set_ticks(deviate(_TICKS / 100), [f"{tick:g}" for tick in _TICKS])
-        axis.set_label_text(name)
-    axes.set(xlim=(-2.85, 1.35), ylim=(-2.85, 1.35))
-    axes.set_title(title, fontsize=10, parse_math=False)
-    axes.grid(alpha=0.3)
-    figure.legend(loc="outside lower center", fontsize=7, frameon=False)
+    figure = det_figure(title, [(trial.system, trial.curve) for trial in trials])
     stream = io.StringIO()
     figure.savefig(stream, format="svg", metadata={"Date": None})
     return stream.getvalue()

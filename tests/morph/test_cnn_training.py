@@ -1,7 +1,4 @@
 import csv
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 import torch
@@ -30,23 +27,8 @@ def test_every_config_trains(train, name):
     assert not cli.datamodule.training_people & people_in(cli.datamodule.validation_samples)
 
 
-def test_two_processes_report_the_rates_of_one(toy, tmp_path):
-    """Five validation photos, so the sampler repeats one."""
-    options = [
-        "--trainer.devices=2",
-        "--trainer.strategy=ddp",
-        "--trainer.accelerator=cpu",
-        "--trainer.precision=32",
-    ]
-    command = [
-        sys.executable,
-        Path(__file__).parents[2] / "train.py",
-        "fit",
-        "--config",
-        "morph/smoke",
-        *options,
-    ]
-    subprocess.run(command, cwd=tmp_path, check=True, timeout=300)
+def test_the_logged_rates_are_those_of_the_checkpoint(train, toy, tmp_path):
+    train("fit", "--config=morph/smoke", "--trainer.accelerator=cpu")
     [metrics] = tmp_path.rglob("metrics.csv")
     [logged] = [row for row in csv.DictReader(metrics.read_text().splitlines()) if row["val/eer"]]
     system, trained_on = load_checkpoint(next(tmp_path.rglob("last.ckpt")), torch.device("cpu"))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -18,10 +19,10 @@ from faceward.workflows.configs import CONFIGS
 from faceward.workflows.dashboards import CHARTS, ITERATION, dashboard
 from faceward.workflows.sweep import Sweep
 from faceward_core.media.samples import ASTRONAUT
-from lightning_modules.face_swap import FaceSwap
 
 ROOT = Path(__file__).parents[2]
 KINDS = ["swap/smoke", "ogan/smoke", "ogan/tremor-smoke"]
+EVERY_ITERATION = "--trainer.callbacks=[{class_path: callbacks.snapshots.Snapshots, init_args: {seconds: 0}}]"
 
 PROBE = '''
 import torch
@@ -54,13 +55,23 @@ def same(first, second):
     return first.keys() == second.keys() and all(torch.equal(first[name], second[name]) for name in first)
 
 
-@pytest.mark.parametrize("config", KINDS)
+@pytest.mark.parametrize("config", [*KINDS, "morph/smoke"])
 def test_two_processes_do_what_one_does(config, train, tmp_path):
     name = f"probe_{config.replace('/', '_').replace('-', '_')}"
     (tmp_path / f"{name}.py").write_text(PROBE)
-    options = ["fit", f"--config={config}", "--model.iterations=2", "--trainer.precision=32-true"]
-    # Seven frames do not divide between two processes.
-    options += ["--data.validation_frames=7", "--trainer.max_steps=4", f"--trainer.callbacks+={name}.Probe"]
+    # Neither seven frames nor the toy set's five portraits divide between two processes.
+    video = (
+        []
+        if "morph" in config
+        else ["--model.iterations=2", "--data.validation_frames=7", "--trainer.max_steps=4"]
+    )
+    options = [
+        "fit",
+        f"--config={config}",
+        *video,
+        "--trainer.precision=32-true",
+        f"--trainer.callbacks+={name}.Probe",
+    ]
     train(*options, "--trainer.accelerator=cpu")
     command = [sys.executable, ROOT / "train.py", *options, "--config=trainer/ddp-cpu", "--json"]
     environment = os.environ | {"FACEWARD_CACHE": str(tmp_path / "cache"), "OMP_NUM_THREADS": "1"}
@@ -70,7 +81,7 @@ def test_two_processes_do_what_one_does(config, train, tmp_path):
     assert same(first["weights"], second["weights"])
     for expected, shared in zip(alone["gradients"], first["gradients"], strict=True):
         assert (shared - expected).norm() < 0.02 * expected.norm()
-    for score in [score for score in alone["scores"] if "tmp" in score]:
+    for score in [score for score in alone["scores"] if re.search("tmp|eer|auc", score)]:
         assert (
             first["scores"][score]
             == second["scores"][score]
@@ -79,7 +90,7 @@ def test_two_processes_do_what_one_does(config, train, tmp_path):
     folder = Path(json.loads(done.stdout)["folder"])
     assert sorted(path.name for path in folder.parent.iterdir()) == ["run_0", "run_1"]
     assert same(weights(folder), first["weights"])
-    assert len(list((tmp_path / "cache/faceward/crops").glob("*.safetensors"))) == 2
+    assert len(list((tmp_path / "cache/faceward/crops").glob("*.safetensors"))) == (2 if video else 0)
 
 
 class Killed(BaseException):
@@ -90,7 +101,6 @@ class Killed(BaseException):
 def kill_at(monkeypatch):
     """Checkpoint after every iteration, and call `action` at the start of the given ones."""
     monkeypatch.setattr(snapshots, "CHECK_EVERY", 1)
-    start = FaceSwap.on_train_batch_start
 
     def die():
         raise Killed
@@ -98,14 +108,13 @@ def kill_at(monkeypatch):
     def arrange(iterations, action=die):
         remaining, seen = set(iterations), []
 
-        def on_train_batch_start(model, *args):
+        def on_train_batch_start(callback, trainer, model, *_):
             if model.global_step in remaining:
                 remaining.remove(model.global_step)
                 action()
             seen.append(model.global_step)
-            start(model, *args)
 
-        monkeypatch.setattr(FaceSwap, "on_train_batch_start", on_train_batch_start)
+        monkeypatch.setattr(snapshots.Snapshots, "on_train_batch_start", on_train_batch_start)
         return seen
 
     return arrange
@@ -115,7 +124,7 @@ def kill_at(monkeypatch):
 def test_a_killed_run_resumes_to_the_same_weights(config, train, kill_at):
     length = [] if config == "swap/smoke" else ["--model.iterations=4", "--data.a_extra=sample:astronaut"]
     options = ["fit", f"--config={config}", *length, "--trainer.accelerator=cpu", "--trainer.max_steps=13"]
-    options += ["--trainer.callbacks=[{class_path: callbacks.snapshots.Snapshots, init_args: {seconds: 0}}]"]
+    options.append(EVERY_ITERATION)
     whole = train(*options).folder
     # In pretraining, right after it, among the protected batches, among the others, and after a validation.
     stops = [2, 4, 5, 8, 10]
@@ -126,6 +135,33 @@ def test_a_killed_run_resumes_to_the_same_weights(config, train, kill_at):
         resume = [f"--ckpt_path={whole.with_name(f'run_{run}') / 'last.ckpt'}", "--seed_everything=9"]
     assert same(weights(train(*options, *resume).folder), weights(whole))
     assert seen == list(range(13))
+
+
+def test_a_killed_morph_run_resumes_to_the_same_weights(train, kill_at):
+    options = [
+        "fit",
+        "--config=morph/smoke",
+        "--trainer.max_epochs=2",
+        "--trainer.accelerator=cpu",
+        EVERY_ITERATION,
+    ]
+    whole = train(*options)
+    epoch = whole.trainer.num_training_batches
+    stops = [1, epoch, epoch + 1]
+    seen, resume = kill_at(stops), []
+    for run, _ in enumerate(stops, 1):
+        with pytest.raises(Killed):
+            train(*options, *resume)
+        resume = [f"--ckpt_path={whole.folder.with_name(f'run_{run}') / 'last.ckpt'}"]
+    assert same(weights(train(*options, *resume).folder), weights(whole.folder))
+    assert seen == list(range(2 * epoch))
+
+
+def test_wandb_gets_a_morph_runs_rates_and_det_curve_and_no_face(train):
+    _, history, files = read_wandb_run(train("fit", "--config=morph/smoke", "--config=logger/wandb").folder)
+    charted = {name for charts in CHARTS["morph"].values() for chart in charts for name in chart}
+    assert charted | {"val/det_curve"} <= {name for row in history for name in row}
+    assert [path.name.split("_")[0] for path in files if path.suffix == ".png"] == ["det"]
 
 
 def test_protect_resumes(faceward, kill_at, tmp_path, monkeypatch):

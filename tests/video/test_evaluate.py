@@ -139,10 +139,10 @@ def test_a_study_runs_single_cells_resumes_and_refuses_other_settings(faceward, 
     config.write_text(settings + " iterations: [4, 8], architectures: [dfl-h128]}")
     command = ["study", config, "--data", tmp_path, "-o", tmp_path / "out", "--json"]
     first = faceward(*command, "--cell=0").json
-    assert (first["finished"], [row["iterations"] for row in first["rows"]]) == (1, [4, 8])
+    assert (first["finished"], [row["iterations"] for row in first["rows"]]) == (1, [4, 4, 8, 8])
     rest = faceward(*command)
     assert "Cell 0" not in rest.err and "Cell 3" in rest.err
-    assert (rest.json["finished"], rest.json["rows"][:2]) == (4, first["rows"])
+    assert (rest.json["finished"], rest.json["rows"][:4]) == (4, first["rows"])
     assert all(text in (tmp_path / "out/tables.md").read_text() for text in ("Table III", "0.061", "noise"))
     config.write_text(settings + " iterations: [5, 8], architectures: [dfl-h128]}")
     assert "other settings" in faceward(*command).err
