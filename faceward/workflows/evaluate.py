@@ -20,7 +20,7 @@ from faceward_core.media.routes import ROUTES
 from faceward_core.media.samples import ASTRONAUT, resolve
 from faceward_core.media.video import count_frames, probe
 from faceward_core.metrics.evaluation import EVALUATION_FORMAT, Evaluation, ForgerCheck, Measurement
-from faceward_core.metrics.visibility import visibility
+from faceward_core.metrics.visibility import rms_difference, visibility
 from faceward_core.progress import steps
 from faceward_core.protect.application import write_protected
 from faceward_core.report.evaluation import evaluation_page
@@ -29,6 +29,7 @@ from faceward_core.swap.forger import Forger, Forgery
 MIN_FRAMES, MAX_FRAMES = 8, 1000
 # No protection that hopes to go unseen changes a face by this much, and another face or take does.
 DIFFERENT_VIDEO_LEVELS = 20
+FAINTEST = 0.01
 
 
 @dataclass(frozen=True)
@@ -84,8 +85,9 @@ def evaluate(
     cost = visibility(before.in_box(after.pixels), before.in_box(before.pixels), rate, tools.device)
     if 2 * after.frames_lost > len(pair.scene.frames) or cost.rms > DIFFERENT_VIDEO_LEVELS:
         raise InputError(protected, f"has no face in common with {source}")
+    strength = _equal_strength(pair, before, cost.rms, tools)
     videos = {"protected": pair.protected} | {
-        name: _control(name, pair.original, cost.rms, tools) for name in CONTROLS
+        name: _control(name, pair.original, strength, tools) for name in CONTROLS
     }
     forgers, checks = _train_forgers(pair.original, videos, pair.scene, trial, tools)
     measurements, shown = _measure(pair, videos, forgers, trial, tools)
@@ -145,12 +147,21 @@ def _choose_stretch(source: Path, protected: Path, trial: Trial, tools: Tools) -
     return _Pair(source, protected, whole, number, track.start, len(footage.tracks) - 1)
 
 
+def _equal_strength(pair: _Pair, before: Clip, difference: float, tools: Tools) -> float:
+    """The epsilon at which a control's file, its own encoding included, differs as much as the protected one."""
+    if difference == 0:
+        return 0.0
+    encoded = Clip.read(_control("noise", pair.original, FAINTEST, tools), pair.scene.landmarks, tools.finder)
+    floor = rms_difference(before.in_box(encoded.pixels), before.in_box(before.pixels))
+    # A file that was encoded better than ours would otherwise leave the controls with nothing.
+    return max(difference**2 - floor**2, difference**2 / 4) ** 0.5
+
+
 def _control(name: str, original: Path, strength: float, tools: Tools) -> Path:
-    """The original, perturbed as strongly as the protected file differs from it, its encoding included."""
     if strength == 0:
         return original
     footage, (kind, framing) = find_faces(original, tools.finder), CONTROLS[name]
-    perturber = kind(framing, max(round(strength, 2), 0.01), 0)
+    perturber = kind(framing, max(round(strength, 2), FAINTEST), 0)
     return cached_file(
         "controls",
         f"{cache_key(EVALUATION_FORMAT, footage.key, name, perturber.epsilon)}.mkv",
