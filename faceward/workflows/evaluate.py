@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -91,8 +91,13 @@ def evaluate(
     }
     forgers, checks = _train_forgers(pair.original, videos, pair.scene, trial, tools)
     measurements, shown = _measure(pair, videos, forgers, trial, tools)
+    aligned = shown
+    if not tools.finder.sees_landmarks:
+        # A box that sits a pixel differently in the two files would count as damage.
+        same_place = replace(shown.protected, landmarks=shown.clean.landmarks)
+        aligned = Forgery.make(next(iter(forgers.values())), shown.clean, same_place, shown.clean_swap)
     damage = visibility(
-        shown.clean.in_box(shown.net_swap), shown.clean.in_box(shown.clean_swap), rate, tools.device
+        shown.clean.in_box(aligned.net_swap), shown.clean.in_box(shown.clean_swap), rate, tools.device
     )
     result = Evaluation(
         original=source,

@@ -47,6 +47,7 @@ class _Aligner(face_alignment.FaceAlignment):
 class FanFinder:
     name = "fan"
     smallest_face = 20
+    sees_landmarks = True
 
     def __init__(self, folder: Path | None, device: str) -> None:
         self._aligner = _Aligner(folder, device)

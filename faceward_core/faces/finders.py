@@ -19,6 +19,8 @@ class FaceFinder(Protocol):
     name: str
     smallest_face: int
     """The width in pixels below which `detect` misses faces."""
+    sees_landmarks: bool
+    """False if the landmarks are only as good as the box."""
 
     def detect(self, picture: np.ndarray, lenient: bool = False) -> np.ndarray:
         """(N, 4) boxes as left, top, right, bottom. `lenient` is for places where a face is expected."""
@@ -32,6 +34,7 @@ class BoxFinder:
 
     name = "box"
     smallest_face = 80
+    sees_landmarks = False
 
     def __init__(self) -> None:
         self._detector = dlib.get_frontal_face_detector()
@@ -48,6 +51,7 @@ class DlibFinder(BoxFinder):
     """dlib's HOG detector and its 68-point predictor."""
 
     name = "dlib"
+    sees_landmarks = True
 
     def __init__(self, predictor: Path) -> None:
         super().__init__()

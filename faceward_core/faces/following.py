@@ -17,6 +17,8 @@ CONFIRM_EVERY = 3
 # How long a face that the detector does not see, such as one turned aside, is still followed.
 MAX_UNCONFIRMED = 150
 MIN_CORRELATION = 0.7
+# Where the box is all there is, it is not moved for a difference within the detector's own steps.
+CLOSE_ENOUGH = 0.7
 # A face is matched at this width, inside a square twice as wide.
 MATCH_WIDTH = 40
 
@@ -27,6 +29,7 @@ class Follower:
         self.box = box
         self.unconfirmed = 0
         self.landmarks: dict[int, np.ndarray] = {}
+        self._settle(picture)
         self._record(index, picture)
 
     def follow(self, index: int, picture: np.ndarray) -> bool:
@@ -38,7 +41,11 @@ class Follower:
             if found is not None:
                 self.unconfirmed = 0
                 agrees = matched and overlap(found, self.box) > 0.55
-                self.box = self.box + 0.1 * (found - self.box) if agrees else found
+                if not agrees:
+                    self.box = found
+                    self._settle(picture)
+                elif self.finder.sees_landmarks or overlap(found, self.box) < CLOSE_ENOUGH:
+                    self.box = self.box + 0.1 * (found - self.box)
             elif not matched or self.unconfirmed > MAX_UNCONFIRMED:
                 return False
         self._record(index, picture)
@@ -57,6 +64,12 @@ class Follower:
         box = bounding_box(self.landmarks[index])
         seen = (other.landmarks[index] for other in others if index in other.landmarks)
         return any(overlap(box, bounding_box(landmarks)) > 0.4 for landmarks in seen)
+
+    def _settle(self, picture: np.ndarray) -> None:
+        """HOG's boxes come in steps of a fifth of their size. The mean over several zooms is much finer."""
+        if not self.finder.sees_landmarks:
+            found = (self._detect_nearby(picture, width) for width in range(88, 128, 2))
+            self.box = np.mean([self.box, *(box for box in found if box is not None)], 0)
 
     def _record(self, index: int, picture: np.ndarray) -> None:
         self.landmarks[index] = self.finder.landmarks(picture, self.box)
@@ -81,9 +94,9 @@ class Follower:
         centre = (self.box[:2] + self.box[2:]) / 2
         return bool((centre >= 0).all() and (centre < picture.shape[1::-1]).all())
 
-    def _detect_nearby(self, picture: np.ndarray) -> np.ndarray | None:
+    def _detect_nearby(self, picture: np.ndarray, face_width: int = 100) -> np.ndarray | None:
         size = 180
-        view, scale = self._view(picture, 100, size)
+        view, scale = self._view(picture, face_width, size)
         centre = np.tile((self.box[:2] + self.box[2:]) / 2, 2)
         boxes = (self.finder.detect(view, lenient=True) - (size - 1) / 2) / scale + centre
         near = [box for box in boxes if overlap(box, self.box) > 0.25]
