@@ -30,7 +30,7 @@ class Epochs:
         return max(1, self.count // self.batch_size)
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        done = self.trainer.fit_loop.epoch_loop.batch_progress.total.processed
+        done = self.trainer.fit_loop.epoch_loop.batch_progress.total.processed  # type: ignore[attr-defined]
         # Lightning can lose its place in an epoch over two resumes, so the epoch's end is decided here.
         length = int(self.trainer.num_training_batches)
         steps = range(done, (done // length + 1) * length)
