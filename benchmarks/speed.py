@@ -131,7 +131,7 @@ def distorting(device: torch.device) -> Iterator[Row]:
     fit(Job("swap/demo", 0), device, "Training a swapper")
     for faces in (1, 10):
         theirs = isolated(attack, faces, device, None)
-        yield f"Distorting, {faces} faces", isolated(attack, faces, device, theirs["distance"]), theirs
+        yield f"Distorting, batch {faces}", isolated(attack, faces, device, theirs["distance"]), theirs
 
 
 def full_hd(frames: int) -> Path:

@@ -5,7 +5,7 @@ The change is the sum of two parts, and its sign flips every frame or two.
 - The *anchor* is the face's own vertical gradient: what a real, tiny movement looks like. A swapper has to
   follow real movement, so training on the protected frames cannot teach it to ignore this part.
 - The *pattern* is learned against a swapper. It finds the places and colours that move the swap most for the
-  least visible change, but on its own a forger learns it away.
+  least visible change, but a forger learns part of it away.
 """
 
 from dataclasses import dataclass
