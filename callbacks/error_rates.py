@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
-import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.loggers import WandbLogger
 
+from callbacks.gathering import gather_by_key
 from faceward_core.metrics.biometric import ErrorCurve
 from faceward_core.report.det import det_figure
 
@@ -37,13 +37,8 @@ class ErrorRates(Callback):
         self._log(trainer, pl_module, "test")
 
     def _log(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
-        shares: list[Any] = [self._seen] * trainer.world_size
-        if trainer.world_size > 1:
-            torch.distributed.all_gather_object(shares, self._seen)
-        self._seen = {}
-        scores, is_morph = np.array(
-            list({key: row for share in shares for key, row in share.items()}.values())
-        ).T
+        seen, self._seen = gather_by_key(self._seen, trainer.world_size), {}
+        scores, is_morph = np.array(list(seen.values())).T
         # A run cut short may have seen one class only. It has no EER, and a made-up one could be "best".
         if trainer.sanity_checking or len(set(is_morph)) < 2:
             return

@@ -1,12 +1,12 @@
 """Log E_tmp and S_tmp."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
 from torch import Tensor
 
+from callbacks.gathering import gather_by_key
 from faceward_core.metrics.temporal import e_tmp, s_tmp, squared_steps
 from faceward_core.swap.batches import Frames
 
@@ -38,7 +38,7 @@ class TemporalScores(Callback):
             }
 
     def on_validation_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        swaps, self._swaps = _gather(self._swaps, trainer.world_size), {}
+        swaps, self._swaps = gather_by_key(self._swaps, trainer.world_size), {}
         pairs = [(swaps[face_id], swaps[face_id + 1]) for face_id in sorted(swaps) if face_id + 1 in swaps]
         if not pairs:  # photos have no order
             return
@@ -55,12 +55,3 @@ class TemporalScores(Callback):
 
     on_test_batch_end = on_validation_batch_end
     on_test_epoch_end = on_validation_epoch_end
-
-
-def _gather(own: dict[int, dict[str, Tensor]], world_size: int) -> Mapping[int, dict[str, Tensor]]:
-    """Keys drop the duplicates with which the distributed sampler pads."""
-    if world_size == 1:
-        return own
-    parts: list[Any] = [None] * world_size
-    torch.distributed.all_gather_object(parts, own)
-    return {face_id: views for part in parts for face_id, views in part.items()}

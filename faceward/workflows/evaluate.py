@@ -141,7 +141,7 @@ def _choose_stretch(source: Path, protected: Path, trial: Trial, tools: Tools) -
         counts = f"has {lengths[1]} frames, but {source} has {lengths[0]}"
         raise InputError(protected, f"{counts}; they must be the same length")
     footage = find_faces(source, tools.finder)
-    number = footage.most_prominent(footage.checked(None if trial.track is None else [trial.track]))
+    number = footage.most_prominent(None if trial.track is None else [trial.track])
     track = footage.tracks[number]
     scene = Scene(track.frames[: trial.frames], track.landmarks[: trial.frames])
     if len(scene.frames) < MIN_FRAMES:
