@@ -2,15 +2,18 @@
 
 import time
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from faceward.workflows.fitting import Job
 from faceward_core.devices import fast_precision
 from faceward_core.protect.distorting import DistortingAttack
 from faceward_core.protect.perturber import Perturber
 from faceward_core.swap.network import Swapper
+
+if TYPE_CHECKING:
+    from faceward.workflows.fitting import Job
 
 # A backward pass costs twice the forward pass with weight gradients, and as much as it without.
 TRAINING_PASSES, ATTACK_PASSES = 3, 2
@@ -18,10 +21,10 @@ TRAINING_PASSES, ATTACK_PASSES = 3, 2
 EFFICIENCY = 0.5
 
 
-def estimate_seconds(plan: Perturber | Job, faces: int, device: torch.device) -> float:
+def estimate_seconds(plan: "Perturber | Job", faces: int, device: torch.device) -> float:
     """Counts networks only, in passes through the swapper; a generator costs about as much as one."""
     passes = 0.0
-    if isinstance(plan, Job):
+    if not isinstance(plan, Perturber):
         settings = plan.settings().model.init_args
         with torch.device("meta"):
             model, data = replace(plan, model={**plan.model, "swapper_checkpoint": None}).build()

@@ -4,10 +4,9 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from faceward.workflows.estimate import estimate_seconds
-from faceward.workflows.fitting import Job, fit
 from faceward.workflows.tools import Tools
 from faceward_core.errors import InputError, UsageError
 from faceward_core.faces.alignment import Framing
@@ -22,6 +21,10 @@ from faceward_core.protect.application import write_protected
 from faceward_core.protect.checkpoints import Checkpoint
 from faceward_core.protect.controls import EdgeFlicker, RandomNoise
 from faceward_core.protect.perturber import MAX_EPSILON, Perturber
+
+# Lightning takes seconds to import, so it is left until there is something to train.
+if TYPE_CHECKING:
+    from faceward.workflows.fitting import Job
 
 DEFAULT_METHOD = "tremor"
 DEFAULT_EPSILON = 2.0
@@ -50,7 +53,7 @@ class Recipe:
         if self.epsilon is not None and not 0 < self.epsilon <= MAX_EPSILON:
             raise UsageError(f"epsilon is in levels of 255, above 0 and at most {MAX_EPSILON}")
 
-    def plan(self, videos: Sequence[Path], tracks: list[int] | None, tools: Tools) -> Perturber | Job:
+    def plan(self, videos: Sequence[Path], tracks: list[int] | None, tools: Tools) -> "Perturber | Job":
         """The perturber if it needs no training, and otherwise the training."""
         saved = Checkpoint(self.checkpoint) if self.checkpoint else None
         method = self.method or (saved and saved.method) or DEFAULT_METHOD
@@ -64,6 +67,8 @@ class Recipe:
         if method in CONTROLS:
             kind, framing = CONTROLS[method]
             return kind(framing, epsilon, self.seed)
+        from faceward.workflows.fitting import Job
+
         model: dict[str, Any] = {"epsilon": epsilon}
         if saved:
             model |= {key: saved.description[key] for key in ("network", "coverage")}
@@ -105,8 +110,12 @@ class Protected:
     seconds: float
 
 
-def trained(plan: Perturber | Job, tools: Tools) -> Perturber:
-    return fit(plan, tools.device, "Training the protection").perturber() if isinstance(plan, Job) else plan
+def trained(plan: "Perturber | Job", tools: Tools) -> Perturber:
+    if isinstance(plan, Perturber):
+        return plan
+    from faceward.workflows.fitting import fit
+
+    return fit(plan, tools.device, "Training the protection").perturber()
 
 
 def protect_video(

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -65,14 +64,12 @@ def video_crops(
         wanted = defaultdict(list)
         for number, frame in faces:
             wanted[frame].append(number)
-        count = max(wanted) + 1
+        pictures = steps(read_frames(footage.path, wanted), "Cutting faces", len(wanted))
         crops = {
             (number, frame): Crops.cut(
                 picture, footage.tracks[number].at(frame), framing, footage.face_id(number, frame)
             )
-            for frame, picture in enumerate(
-                steps(islice(read_frames(footage.path), count), "Cutting faces", count)
-            )
+            for frame, picture in zip(sorted(wanted), pictures, strict=True)
             for number in wanted[frame]
         }
         Crops.join(crops[face] for face in faces).save(entry)

@@ -48,6 +48,7 @@ class FanFinder:
     name = "fan"
     smallest_face = 20
     sees_landmarks = True
+    sees_colour = True
 
     def __init__(self, folder: Path | None, device: str) -> None:
         self._aligner = _Aligner(folder, device)

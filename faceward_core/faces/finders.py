@@ -1,7 +1,9 @@
 """Face finders: a detector and 68 landmarks behind one interface."""
 
+import copy
 import functools
 import os
+import threading
 from pathlib import Path
 from typing import Protocol
 
@@ -21,9 +23,14 @@ class FaceFinder(Protocol):
     """The width in pixels below which `detect` misses faces."""
     sees_landmarks: bool
     """False if the landmarks are only as good as the box."""
+    sees_colour: bool
+    """False if `detect` does as well, and faster, on a picture with one channel."""
 
     def detect(self, picture: np.ndarray, lenient: bool = False) -> np.ndarray:
-        """(N, 4) boxes as left, top, right, bottom. `lenient` is for places where a face is expected."""
+        """(N, 4) boxes as left, top, right, bottom. `lenient` is for places where a face is expected.
+
+        Several threads may call it at once.
+        """
 
     def landmarks(self, picture: np.ndarray, box: np.ndarray) -> np.ndarray:
         """(68, 2) points as x, y."""
@@ -35,12 +42,16 @@ class BoxFinder:
     name = "box"
     smallest_face = 80
     sees_landmarks = False
+    sees_colour = False
 
     def __init__(self) -> None:
         self._detector = dlib.get_frontal_face_detector()
+        self._own = threading.local()
 
     def detect(self, picture: np.ndarray, lenient: bool = False) -> np.ndarray:
-        found, _, _ = self._detector.run(np.ascontiguousarray(picture), 0, -0.4 if lenient else 0.0)
+        if not hasattr(self._own, "detector"):  # a detector keeps the picture that it is working on
+            self._own.detector = copy.copy(self._detector)
+        found, _, _ = self._own.detector.run(np.ascontiguousarray(picture), 0, -0.4 if lenient else 0.0)
         return np.array([[r.left(), r.top(), r.right(), r.bottom()] for r in found], float).reshape(-1, 4)
 
     def landmarks(self, picture: np.ndarray, box: np.ndarray) -> np.ndarray:

@@ -77,7 +77,8 @@ def find_faces(path: Path, finder: FaceFinder, required: bool = True) -> Footage
         times: list[float] = []
 
         def pictures() -> Iterator[np.ndarray]:
-            for time, picture in steps(read_timed_frames(path), "Finding faces", info.estimated_frames):
+            frames = read_timed_frames(path, exact=False)
+            for time, picture in steps(frames, "Finding faces", info.estimated_frames):
                 times.append(time)
                 yield picture
 

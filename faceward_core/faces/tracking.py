@@ -1,18 +1,25 @@
 """Follow faces through frames: a full scan now and then, and cheap tracking in between."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
+import torch
 from scipy.ndimage import gaussian_filter1d
 
 from faceward_core.faces.alignment import resize
 from faceward_core.faces.finders import FaceFinder
 from faceward_core.faces.following import Follower
+from faceward_core.media.pixels import to_grey
 
 SMALLEST_FACE = 40
 MAX_SCAN_PIXELS = 3840 * 2160
 SCAN_EVERY = 12
+# The frames that wait for their scan, while other cores work on it, take at most about this much memory.
+WAITING_BYTES = 300e6
 # The mean change of a thumbnail, in levels, that counts as a cut.
 CUT_LEVELS = 25.0
 
@@ -48,21 +55,22 @@ def scan(picture: np.ndarray, finder: FaceFinder) -> np.ndarray:
     """All faces of SMALLEST_FACE pixels or more."""
     height, width = picture.shape[:2]
     zoom = min(max(1.0, finder.smallest_face / SMALLEST_FACE), (MAX_SCAN_PIXELS / (height * width)) ** 0.5)
-    return finder.detect(resize(picture, round(height * zoom), round(width * zoom))) / zoom
+    seen = picture if finder.sees_colour else to_grey(picture)[..., None]
+    return finder.detect(resize(seen, round(height * zoom), round(width * zoom)).squeeze()) / zoom
 
 
 def track_faces(pictures: Iterable[np.ndarray], finder: FaceFinder) -> list[Track]:
     """Every face's track, in order of first appearance and then from left to right."""
     followers: list[Follower] = []
     active: list[Follower] = []
-    for first, chunk, after_cut in _chunks(pictures):
+    for (first, chunk, after_cut), boxes in _scanned(_chunks(pictures), finder):
         if after_cut:
             active = []
         for index, picture in enumerate(chunk, first):
             active = [face for face in active if face.follow(index, picture)]
             active = [face for rank, face in enumerate(active) if not face.collides(index, active[:rank])]
         last = first + len(chunk) - 1
-        for box in scan(chunk[-1], finder):
+        for box in boxes:
             face = Follower(finder, last, chunk[-1], box)
             if not face.collides(last, active):
                 face.trace_back(first, chunk, followers)
@@ -78,8 +86,27 @@ def track_faces(pictures: Iterable[np.ndarray], finder: FaceFinder) -> list[Trac
     return sorted(tracks, key=lambda track: (track.start, track.landmarks[0, :, 0].mean()))
 
 
-def _chunks(pictures: Iterable[np.ndarray]) -> Iterator[tuple[int, list[np.ndarray], bool]]:
-    """(first index, frames, follows a cut): runs that end where a scan is due. A shot's first frame is one."""
+class _Chunk(NamedTuple):
+    first: int
+    pictures: list[np.ndarray]
+    after_cut: bool
+
+
+def _scanned(chunks: Iterable[_Chunk], finder: FaceFinder) -> Iterator[tuple[_Chunk, np.ndarray]]:
+    """Each chunk with the boxes in its last picture. Scans are the costly part, so they run ahead on all cores."""
+    cores = torch.get_num_threads()
+    waiting: deque[tuple[_Chunk, Future[np.ndarray]]] = deque()
+    with ThreadPoolExecutor(cores) as pool:
+        for chunk in chunks:
+            waiting.append((chunk, pool.submit(scan, chunk.pictures[-1], finder)))
+            if len(waiting) > min(cores, WAITING_BYTES // (SCAN_EVERY * chunk.pictures[0].nbytes)):
+                done, boxes = waiting.popleft()
+                yield done, boxes.result()
+        yield from ((done, boxes.result()) for done, boxes in waiting)
+
+
+def _chunks(pictures: Iterable[np.ndarray]) -> Iterator[_Chunk]:
+    """Runs of frames that end where a scan is due. A shot's first frame is one."""
     chunk: list[np.ndarray] = []
     previous = None
     index = 0
@@ -88,14 +115,14 @@ def _chunks(pictures: Iterable[np.ndarray]) -> Iterator[tuple[int, list[np.ndarr
         thumbnail = resize(picture[::stride, ::stride], 16, 16).astype(np.int16)
         if previous is None or np.abs(thumbnail - previous).mean() > CUT_LEVELS:
             if chunk:
-                yield index - len(chunk), chunk, False
-            yield index, [picture], True
+                yield _Chunk(index - len(chunk), chunk, False)
+            yield _Chunk(index, [picture], True)
             chunk = []
         else:
             chunk.append(picture)
             if len(chunk) == SCAN_EVERY:
-                yield index + 1 - len(chunk), chunk, False
+                yield _Chunk(index + 1 - len(chunk), chunk, False)
                 chunk = []
         previous = thumbnail
     if chunk:
-        yield index + 1 - len(chunk), chunk, False
+        yield _Chunk(index + 1 - len(chunk), chunk, False)

@@ -20,7 +20,10 @@ from faceward_core.media.side_tracks import add_side_tracks, copy_chapters, publ
 from faceward_core.media.video import PROTECTED_MARK, decode, demux, frame_rate, open_video, to_picture
 
 Editor = Callable[[Iterator[np.ndarray]], Iterator[Change | None]]
-"""Yields one change for each picture. It may read a few pictures ahead, to work in batches."""
+"""Yields one change for each picture. It may read a few pictures ahead, to work in batches.
+
+The pictures are only looked at, so they are converted the fast way.
+"""
 
 # FFmpeg's AVFieldOrder values for interlaced video whose top or bottom field is shown first.
 _TOP_FIELD_FIRST, _BOTTOM_FIELD_FIRST = (2, 4), (3, 5)
@@ -103,7 +106,7 @@ class _Copy:
                 item.pts -= offset
             if isinstance(item, av.VideoFrame):
                 self.waiting.append(item)
-                yield to_picture(item, reformatter)
+                yield to_picture(item, reformatter, exact=False)
             elif item.stream.index in self.side_tracks:
                 if item.dts is not None:
                     item.dts -= offset

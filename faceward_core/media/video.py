@@ -1,10 +1,11 @@
 """Read videos: what a file holds, and its frames as upright RGB."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import islice
 from pathlib import Path
 from typing import cast
 
@@ -155,26 +156,34 @@ def decode(path: Path, container: InputContainer, stream: av.VideoStream) -> Ite
     return (item for item in demux(path, container, stream) if isinstance(item, av.VideoFrame))
 
 
-def to_picture(frame: av.VideoFrame, reformatter: VideoReformatter | None = None) -> np.ndarray:
-    """(height, width, 3) uint8 RGB, upright."""
-    rgb = (reformatter or VideoReformatter()).reformat(frame, format="rgb24", interpolation=EXACT)
+def to_picture(
+    frame: av.VideoFrame, reformatter: VideoReformatter | None = None, exact: bool = True
+) -> np.ndarray:
+    """(height, width, 3) uint8 RGB, upright. Unless `exact`, it is three times as fast and a level darker."""
+    interpolation = EXACT if exact else Interpolation.BILINEAR
+    rgb = (reformatter or VideoReformatter()).reformat(frame, format="rgb24", interpolation=interpolation)
     return np.ascontiguousarray(Orientation.of(frame).upright(rgb.to_ndarray()))
 
 
-def read_timed_frames(path: Path) -> Iterator[tuple[float, np.ndarray]]:
-    """(seconds since the first frame, picture) for each frame."""
+def read_timed_frames(
+    path: Path, numbers: Collection[int] | None = None, exact: bool = True
+) -> Iterator[tuple[float, np.ndarray]]:
+    """(seconds since the first frame, picture) for each frame, or for those with these numbers."""
     reformatter = VideoReformatter()
     with open_video(path) as (container, stream):
-        first = None
-        for frame in decode(path, container, stream):
+        first, stop = None, None if numbers is None else max(numbers) + 1
+        for number, frame in enumerate(islice(decode(path, container, stream), stop)):
             first = first or frame
             if (frame.width, frame.height) != (first.width, first.height):
                 raise InputError(path, f"changes its picture size at {frame.time - first.time:.1f} s")
-            yield frame.time - first.time, to_picture(frame, reformatter)
+            if numbers is None or number in numbers:
+                yield frame.time - first.time, to_picture(frame, reformatter, exact)
 
 
-def read_frames(path: Path) -> Iterator[np.ndarray]:
-    return (picture for _, picture in read_timed_frames(path))
+def read_frames(
+    path: Path, numbers: Collection[int] | None = None, exact: bool = True
+) -> Iterator[np.ndarray]:
+    return (picture for _, picture in read_timed_frames(path, numbers, exact))
 
 
 def count_frames(path: Path) -> int:

@@ -1,6 +1,5 @@
 """How visible the difference between two videos is."""
 
-import logging
 import math
 from dataclasses import dataclass
 
@@ -8,9 +7,10 @@ import torch
 from torch import Tensor
 from torchmetrics.functional.image import structural_similarity_index_measure
 
+from faceward_core.metrics.perception import video_quality
+
 # Equal videos have no finite PSNR, and JSON has no infinity.
 MAX_PSNR = 100.0
-DISPLAY = "standard_fhd"
 
 
 @dataclass(frozen=True)
@@ -42,18 +42,3 @@ def visibility(test: Tensor, reference: Tensor, rate: float, device: torch.devic
     return Visibility(
         rms, psnr, float(torch.tensor(ssim).mean()), video_quality(test, reference, rate, device)
     )
-
-
-@torch.no_grad()
-def video_quality(
-    test: Tensor, reference: Tensor, rate: float, device: torch.device, zoom: float = 1.0
-) -> float:
-    """JOD. Videos that were scaled by `zoom` are judged as at their full size."""
-    # Importing cvvdp makes torch look for a CUDA compiler and complain.
-    logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)
-    import pycvvdp
-
-    display = pycvvdp.vvdp_display_geometry.load(DISPLAY)
-    geometry = pycvvdp.vvdp_display_geometry(display.resolution, ppd=display.get_ppd() * zoom)
-    metric = pycvvdp.cvvdp(DISPLAY, display_geometry=geometry, quiet=True, device=device)
-    return float(metric.predict(test.contiguous(), reference.contiguous(), "FCHW", rate)[0])

@@ -20,8 +20,9 @@ class Budget:
 
         `regions` is (count, height, width) weights; the RMS limit holds over each.
         """
-        levels = levels.nan_to_num(0).clamp(-self.peak, self.peak)
+        levels = levels.nan_to_num(0).clamp_(-self.peak, self.peak)
         if self.rms >= self.peak:
             return levels
-        power = (regions * levels.square().mean(0)).sum((1, 2)) / regions.sum((1, 2)).clamp(min=1e-6)
-        return levels * torch.clamp(self.rms / power.max().sqrt(), max=1)
+        weights = regions.flatten(1)
+        power = (weights @ (levels * levels).flatten(1).T).mean(1) / weights.sum(1).clamp(min=1e-6)
+        return levels.mul_(torch.clamp(self.rms / power.max().sqrt(), max=1))

@@ -1,15 +1,17 @@
 """Hold a perturbation to its limit of visibility, on the very video that it is for."""
 
 from collections.abc import Sequence
-from itertools import islice, tee
+from itertools import tee
 
+import numpy as np
 import torch
 from torch.nn import functional
 
 from faceward_core.faces.footage import Footage
 from faceward_core.faces.shape import bounding_box, pixel_window
+from faceward_core.media.planes import Change
 from faceward_core.media.video import probe, read_frames
-from faceward_core.metrics.visibility import video_quality
+from faceward_core.metrics.perception import video_quality
 from faceward_core.protect.changes import Changes
 from faceward_core.protect.perturber import Perturber
 
@@ -30,20 +32,9 @@ def allowed_share(
     if limit is None or len(frames) < 2:
         return 1.0
     box, zoom = bounding_box(track.landmarks[:SAMPLE_FRAMES]), min(1.0, MAX_WIDTH / track.width)
-    pictures, again = tee(islice(read_frames(footage.path), frames.start, frames.stop))
-    samples = []
-    for picture, change in zip(
-        pictures, Changes(footage, [number], perturber, device)(again, frames.start), strict=True
-    ):
-        assert change is not None
-        both = torch.zeros(6, *picture.shape[:2])
-        both[3:, change.window[0], change.window[1]] = torch.from_numpy(change.levels)
-        rows, columns = pixel_window(box, *picture.shape[:2])
-        both[:3, rows, columns] = torch.from_numpy(picture[rows, columns]).permute(2, 0, 1)
-        samples.append(
-            functional.interpolate(both[None, :, rows, columns] / 255, scale_factor=zoom, mode="area")
-        )
-    faces, changes = torch.cat(samples).chunk(2, 1)
+    pictures, again = tee(read_frames(footage.path, frames, exact=False))
+    changed = zip(pictures, Changes(footage, [number], perturber, device)(again, frames.start), strict=True)
+    faces, changes = torch.cat([_sample(*pair, box, zoom) for pair in changed]).chunk(2, 1)
     share, rate = 1.0, float(probe(footage.path).rate)
     for _ in range(ROUNDS):
         loss = 10 - video_quality((faces + share * changes).clamp(0, 1), faces, rate, device, zoom)
@@ -51,3 +42,14 @@ def allowed_share(
             break
         share *= 0.99 * limit / loss  # the loss is close to proportional
     return share
+
+
+def _sample(picture: np.ndarray, change: Change | None, box: np.ndarray, zoom: float) -> torch.Tensor:
+    """The picture and its change inside the box, as six channels in 0..1."""
+    assert change is not None
+    rows, columns = pixel_window(box, *picture.shape[:2])
+    (top, bottom), (left, right) = ((side.start, side.stop) for side in change.window)
+    margins = (left - columns.start, columns.stop - right, top - rows.start, rows.stop - bottom)
+    face = torch.from_numpy(picture[rows, columns]).permute(2, 0, 1)
+    both = torch.cat([face, functional.pad(torch.from_numpy(change.levels), margins)])
+    return functional.interpolate(both[None], scale_factor=zoom, mode="area") / 255
