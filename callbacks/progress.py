@@ -8,13 +8,11 @@ from faceward_core.progress import progress_bar
 
 
 class Progress(Callback):
-    def __init__(self, description: str) -> None:
-        self.description = description
+    def __init__(self, description: str, epochs: int = 1) -> None:
+        self.description, self.epochs = description, epochs
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        # A finished swapper that trains on counts a second epoch, but its loader spans the whole run.
-        epochs = 1 if hasattr(pl_module, "schedule") else trainer.max_epochs or 1
-        self._bar = progress_bar(self.description, int(trainer.num_training_batches) * epochs)
+        self._bar = progress_bar(self.description, int(trainer.num_training_batches) * self.epochs)
         self._bar.update(trainer.global_step)
 
     def on_train_batch_end(self, trainer: Trainer, *args: Any) -> None:

@@ -19,6 +19,13 @@ def check_divides(batch_size: int, world_size: int) -> None:
         raise UsageError(f"batch_size {batch_size} does not divide among {world_size} devices")
 
 
+def shuffled_batch(seeds: list[int], count: int, size: int, per_pass: int, batch: int) -> np.ndarray:
+    """A batch of a set that is shuffled anew for each pass; the last wraps round, so all are full."""
+    epoch, place = divmod(batch, per_pass)
+    order = np.random.default_rng([*seeds, count, epoch]).permutation(count)
+    return order.take(np.arange(size) + place * size, mode="wrap")
+
+
 @dataclass
 class Draw:
     """One process's share of a batch."""
@@ -73,7 +80,4 @@ class Draws:
         return math.ceil(count / self.batch_size)
 
     def _shuffled(self, first: int, count: int, batch: int) -> np.ndarray:
-        """A batch of a set that is shuffled anew for each pass; the last wraps round, so all are full."""
-        epoch, place = divmod(batch, self._batches(count))
-        order = np.random.default_rng([self.seed, first, count, epoch]).permutation(count)
-        return first + order.take(np.arange(self.batch_size) + place * self.batch_size, mode="wrap")
+        return first + shuffled_batch([self.seed, first], count, self.batch_size, self._batches(count), batch)

@@ -10,7 +10,7 @@ from pytorch_lightning import Trainer
 from torch.utils.data import DataLoader, Dataset
 
 from datamodules.augmentation import DICE
-from datamodules.draws import check_divides
+from datamodules.draws import check_divides, shuffled_batch
 
 
 @dataclass
@@ -35,7 +35,10 @@ class Epochs:
         length = int(self.trainer.num_training_batches)
         steps = range(done, (done // length + 1) * length)
         own = np.s_[self.trainer.global_rank :: self.trainer.world_size]
-        chosen = [self._indices(step)[own].tolist() for step in steps]
+        chosen = [
+            shuffled_batch([self.seed], self.count, self.batch_size, len(self), step)[own].tolist()
+            for step in steps
+        ]
         for step, batch in zip(
             steps, DataLoader(self.crops, batch_sampler=chosen, num_workers=self.num_workers), strict=True
         ):
@@ -47,8 +50,3 @@ class Epochs:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.seed = state["seed"]
-
-    def _indices(self, step: int) -> np.ndarray:
-        epoch, place = divmod(step, len(self))
-        order = np.random.default_rng([self.seed, self.count, epoch]).permutation(self.count)
-        return order.take(np.arange(self.batch_size) + place * self.batch_size, mode="wrap")

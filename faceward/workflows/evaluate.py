@@ -136,6 +136,7 @@ def _choose_stretch(source: Path, protected: Path, trial: Trial, tools: Tools) -
     if (first.width, first.height) != (second.width, second.height):
         sizes = f"is {second.width} x {second.height}, but {source} is {first.width} x {first.height}"
         raise InputError(protected, f"{sizes}; they must be the same size")
+    # Counted apart from finding faces, which takes ten times as long, so that a wrong pair is refused quickly.
     lengths = count_frames(source), count_frames(protected)
     if lengths[0] != lengths[1]:
         counts = f"has {lengths[1]} frames, but {source} has {lengths[0]}"

@@ -81,10 +81,7 @@ def fit(job: Job, device: torch.device, description: str, start_from: Path | Non
         with quiet_lightning():
             trainer = quiet_trainer(device, [Progress(description), Snapshots(snapshot, SNAPSHOT_SECONDS)])
             resume = snapshot if snapshot.exists() else start_from
-            try:
-                trainer.fit(model, datamodule=data, ckpt_path=resume, weights_only=True)
-            except SystemExit as stop:  # Lightning's answer to Ctrl-C and to a kill
-                raise KeyboardInterrupt from stop
+            trainer.fit(model, datamodule=data, ckpt_path=resume, weights_only=True)
             trainer.save_checkpoint(entry, weights_only=False)
         snapshot.unlink(missing_ok=True)
 
@@ -93,12 +90,14 @@ def fit(job: Job, device: torch.device, description: str, start_from: Path | Non
 
 @contextmanager
 def quiet_lightning() -> Iterator[None]:
-    """Lightning's banners and tips are for people who set up the Trainer themselves."""
+    """Lightning's banners, tips and exits are for people who set up the Trainer themselves."""
     logging.disable(logging.INFO)
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
             yield
+    except SystemExit as stop:  # Lightning's answer to Ctrl-C and to a kill
+        raise KeyboardInterrupt from stop
     finally:
         logging.disable(logging.NOTSET)
 

@@ -85,8 +85,5 @@ class Workshop:
         with torch.random.fork_rng([]), quiet_lightning():
             torch.manual_seed(self.seed)
             model = build()
-            try:
-                quiet_trainer(self.device, [Progress("Training")], epochs).fit(model, datamodule=data)
-            except SystemExit as stop:  # Lightning's answer to Ctrl-C
-                raise KeyboardInterrupt from stop
+            quiet_trainer(self.device, [Progress("Training", epochs)], epochs).fit(model, datamodule=data)
         return model

@@ -178,12 +178,15 @@ class Study:
         rows = []
         for iterations, forger in zip(lengths, plan.train_on(lengths, tools), strict=True):
             learned = plan.check(forger, clean[0], tools).learned_to_swap
+            clean_swaps = [forger.swap(clip, clip.pixels)[0] for clip in clean]
             for method, paths in files.items():
                 clips = (
                     scene.clip(path, config.route, tools.finder)
                     for scene, path in zip(scenes, paths, strict=True)
                 )
-                forgeries = (Forgery.make(forger, *pair) for pair in zip(clean, clips, strict=True))
+                forgeries = (
+                    Forgery.make(forger, *clip) for clip in zip(clean, clips, clean_swaps, strict=True)
+                )
                 scores = [asdict(forgery.scores()) for forgery in forgeries]
                 means = {name: fmean(score[name] for score in scores) for name in scores[0]}
                 case = {
