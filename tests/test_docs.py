@@ -3,9 +3,11 @@
 import re
 import shlex
 import shutil
+from itertools import chain
 from pathlib import Path
 
 import pytest
+from diffusers import AutoencoderKL
 from videos import face_video
 
 from faceward.cli.main import build_parser
@@ -13,6 +15,7 @@ from faceward.workflows.sweep import Run
 from faceward_core.media.photos import write_photo
 from faceward_core.media.samples import HOPPER, resolve
 from faceward_core.media.video import read_frames
+from faceward_core.morph.making.toy import TOY, resolve_toy
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -22,12 +25,12 @@ SMOKE = {
     "evaluate": ["--forger=swap/smoke"],
     "study": ["--list"],
     "sweep": ["--run=0"],
-    "extract": [],
-    "cache": [],
-    "train": [],
+    "morph": ["--landmark=12", "--deep=12", "--autoencoder=vae"],
+    "mad fit": ["--sittings=2"],
+    "train fit --config configs/morph": ["--model.pretrained=false", "--trainer.max_steps=1"],
 }
-# These need a server, GPUs or SLURM, or hundreds of portraits. Their arguments are checked, and other tests run them.
-PARSED_ONLY = re.compile(r"dashboard|trainer/ddp|--slurm|morph|^mad|^detect|FACEWARD_DATA")
+# These need a server, GPUs or SLURM. Their arguments are checked, and other tests run what they can of them.
+PARSED_ONLY = re.compile(r"dashboard|trainer/ddp|--slurm")
 
 
 def commands(page):
@@ -38,12 +41,27 @@ def commands(page):
                 yield words[1:]
 
 
+@pytest.fixture(scope="module")
+def workspace(tmp_path_factory):
+    """The files that the docs speak of. Twelve disguises of one portrait stand in for a set of people."""
+    folder = tmp_path_factory.mktemp("workspace")
+    (folder / "clips").mkdir()
+    shutil.copy(face_video(folder / "talk.mp4", frames=8), folder / "clips")
+    write_photo(folder / "photo.jpg", next(read_frames(resolve(HOPPER))))
+    write_photo(folder / "scans/b.png", next(read_frames(resolve(HOPPER))))
+    shutil.copytree(
+        resolve_toy(TOY).parent, folder / "photos", ignore=shutil.ignore_patterns("*-vs-*", "manifest*")
+    )
+    tiny = AutoencoderKL(block_out_channels=[4], norm_num_groups=2, mid_block_add_attention=False)
+    tiny.save_pretrained(folder / "vae")
+    return folder
+
+
 @pytest.mark.parametrize("page", [page for page in PAGES if any(commands(page))], ids=lambda page: page.name)
-def test_commands(page, faceward, train, tmp_path, monkeypatch):
-    monkeypatch.setenv("FACEWARD_CACHE", str(tmp_path / "cache"))
-    (tmp_path / "clips").mkdir()
-    shutil.copy(face_video(tmp_path / "talk.mp4", frames=8), tmp_path / "clips")
-    write_photo(tmp_path / "photos/b.png", next(read_frames(resolve(HOPPER))))
+def test_commands(page, workspace, faceward, train, tmp_path, monkeypatch):
+    shutil.copytree(workspace, tmp_path, dirs_exist_ok=True)
+    if "cache clear" in page.read_text():
+        monkeypatch.setenv("FACEWARD_CACHE", str(tmp_path / "cache"))
     start = Run.__call__
 
     def start_small(run):
@@ -57,7 +75,9 @@ def test_commands(page, faceward, train, tmp_path, monkeypatch):
             assert "passed_on" in arguments or not unknown, words
             continue
         small = [re.sub(r"(ogan|swap)([/-])(cpu|paper)", r"\1\2smoke", word) for word in words]
-        result = faceward(*small, *SMOKE[words[0]])
+        small = [word.replace("$FACEWARD_DATA", ".") for word in small]
+        smoke = [options for start, options in SMOKE.items() if " ".join(words).startswith(start)]
+        result = faceward(*small, *chain(*smoke))
         assert result.code == 0, (words, result.err)
 
 

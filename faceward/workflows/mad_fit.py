@@ -14,7 +14,7 @@ from faceward_core.faces.finders import FaceFinder, make_finder
 from faceward_core.files import check_output
 from faceward_core.morph.calibration import Calibration
 from faceward_core.morph.datasets import PeopleBy, read_dataset
-from faceward_core.morph.detector import Card, Detector, restore_system
+from faceward_core.morph.detector import Card, Detector, restore_system, score_and_novelty
 from faceward_core.morph.faces import Face
 from faceward_core.morph.gallery import Gallery, labels_of
 from faceward_core.morph.making.framing import head, read_framed
@@ -24,7 +24,7 @@ from faceward_core.morph.making.toy import resolve_toy
 from faceward_core.morph.manifest import MANIFEST_NAME
 from faceward_core.morph.samples import Sample, has_both_classes, people_in
 from faceward_core.morph.splits import split, without
-from faceward_core.morph.systems.branches import FrozenFeatures
+from faceward_core.morph.systems.branches import FeatureSpec, FrozenFeatures
 from faceward_core.morph.systems.cnn import picture_batches
 from faceward_core.morph.systems.default import DefaultSystem, Probe
 from faceward_core.morph.systems.interface import System
@@ -34,9 +34,9 @@ from lightning_modules.morph_detector import LocalBranch
 MIN_PEOPLE = 8
 # Of each class and side, simulated sittings draw on at most this many photos, which are held in memory.
 MAX_SOURCES = 2000
-_PATCH_EPOCHS = 6
-# The probe's features take 0.5 MB a sitting, and it gains little from more.
-_PROBE_SITTINGS = 2500
+_PATCH_EPOCHS = 8
+# Linear models gain little from more, and the probe's features take 0.3 MB a sitting.
+_PROBE_SITTINGS = 3000
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class FitOptions:
 
     system: str = "default"
     tools: Sequence[str] = ()
-    sittings: int = 6000
+    sittings: int = 4000
     bscer: float = 0.02
     macer: float = 0.05
     people_by: PeopleBy = "auto"
@@ -106,7 +106,9 @@ def fit_detector(datasets: Sequence[Path], output: Path, options: FitOptions, de
             held_out, max(4, options.sittings // 10), "calibrate on"
         ).labelled_faces()
         faces, is_morph = faces + simulated, np.r_[is_morph, labels]
-    calibration = Calibration.fit(system.score(faces), is_morph, faces, options.bscer, options.macer)
+    calibration = Calibration.fit(
+        *score_and_novelty(system, faces), is_morph, faces, options.bscer, options.macer
+    )
     recorded = {name: getattr(options, name) for name in ("sittings", "bscer", "macer", "seed")}
     recorded |= {
         "finder": finder.name,
@@ -140,12 +142,12 @@ def _studio(samples: Sequence[Sample], finder: FaceFinder, seed: int) -> Studio:
 
 
 def _fit_default(pool: Pool, workshop: Workshop) -> DefaultSystem:
-    faces, is_morph = pool.labelled_faces(_PROBE_SITTINGS)
-    frozen = FrozenFeatures().to(workshop.device)
+    faces, is_morph = pool.one_pair_each(_PROBE_SITTINGS)
+    frozen = FrozenFeatures(FeatureSpec(), workshop.device)
     features = np.concatenate(
         [frozen(batch).cpu().numpy() for batch in picture_batches(faces, workshop.device)]
     )
-    probe = Probe.fit(features, is_morph)
-    del features  # over a gigabyte
+    probe = Probe.fit(features, is_morph, frozen.importance.numpy())
+    del features  # about a gigabyte
     local = workshop.train(LocalBranch, Patches(pool), _PATCH_EPOCHS).network
-    return DefaultSystem(local, probe, workshop.device)
+    return DefaultSystem(local, frozen, probe, workshop.device)

@@ -1,6 +1,5 @@
 """Pretrained networks from timm."""
 
-from pathlib import Path
 from typing import Any
 
 import timm
@@ -8,9 +7,8 @@ import torch
 from torch import Tensor
 
 from faceward_core.errors import InputError, UsageError
-from faceward_core.files import check_input
 
-DINOV2 = "vit_small_patch14_dinov2.lvd142m"
+DINOV2 = {size: f"vit_{size}_patch14_dinov2.lvd142m" for size in ("small", "base")}
 CROP_SIZE = 224
 
 
@@ -41,15 +39,3 @@ def imagenet_normalised(pictures: Tensor) -> Tensor:
 def as_pictures(crops: Tensor) -> Tensor:
     """(N, height, width, 3) uint8 as (N, 3, height, width) in 0..1, which leaves them channels-last."""
     return crops.permute(0, 3, 1, 2) / 255
-
-
-def read_checkpoint(path: Path) -> dict[str, Any]:
-    """Tensors and plain values only: a file that would run code is refused."""
-    check_input(path)
-    try:
-        content = torch.load(path, map_location="cpu", weights_only=True)
-    except Exception as error:  # The unpickler raises nearly any type on foreign bytes.
-        raise InputError(path, "is not a PyTorch checkpoint of plain tensors") from error
-    if not isinstance(content, dict):
-        raise InputError(path, "is not a PyTorch checkpoint with named parts")
-    return content

@@ -18,6 +18,9 @@ _BAND_PHOTOS = 40
 # About JPEG quality 28. Training goes down to 35.
 _COARSEST_JPEG_STEP = 100
 _LEAST_VISIBLE = 0.85
+# Morphs are more ordinary than real faces, so whatever is unfamiliar scores low: by about this much for each
+# unit of novelty, on the other cameras at hand. Allowing for it never accuses anyone; it only withholds a pass.
+_FALL_PER_NOVELTY = 30.0
 # What a measure below and above its calibrated range says of the photo.
 _COMPLAINTS = {
     "brightness": ("darker", "brighter"),
@@ -88,10 +91,18 @@ class Calibration:
     offset: float
     eer: float
     bands: list[Band]
+    usual_novelty: float = 0.0
+    """That of the calibration photos, for which the thresholds already allow."""
 
     @classmethod
     def fit(
-        cls, raw: np.ndarray, is_morph: np.ndarray, faces: Sequence[Face], bscer: float, macer: float
+        cls,
+        raw: np.ndarray,
+        novelty: np.ndarray,
+        is_morph: np.ndarray,
+        faces: Sequence[Face],
+        bscer: float,
+        macer: float,
     ) -> Self:
         centre, spread = raw.mean(), raw.std() + 1e-9
         line = LogisticRegression(class_weight="balanced").fit(((raw - centre) / spread)[:, None], is_morph)
@@ -111,10 +122,15 @@ class Calibration:
             Band.fit(start, scores[group], is_morph[group], np.transpose(others)[group], bscer, macer)
             for start, group in groups.items()
         ]
-        return cls(float(slope), float(offset), ErrorCurve.of(raw, is_morph).eer, bands)
+        usual = max(0.0, float(np.median(novelty)))
+        return cls(float(slope), float(offset), ErrorCurve.of(raw, is_morph).eer, bands, usual)
 
     def probability(self, raw: float) -> float:
         return float(expit(self.slope * raw + self.offset))
+
+    def understatement(self, novelty: float) -> float:
+        """By how much the raw score of a photo this unfamiliar may be too low."""
+        return _FALL_PER_NOVELTY * max(0.0, novelty - self.usual_novelty)
 
     def band_for(self, face: Face) -> Band:
         return next((band for band in reversed(self.bands) if face.width >= band.narrowest), self.bands[0])

@@ -1,6 +1,7 @@
 """A calibrated system, and its file: safetensors, with a JSON card in the metadata."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -51,13 +52,16 @@ class Detector:
 
     def judge(self, face: Face) -> Judgement:
         calibration = self.card.calibration
-        score, band = calibration.probability(self.system.score([face])[0]), calibration.band_for(face)
+        (raw,), (novelty,) = score_and_novelty(self.system, [face])
+        score, band = calibration.probability(raw), calibration.band_for(face)
         if doubt := calibration.doubt(face):
             return Judgement(score, "unsure", doubt, band)
         if score >= band.morph_from:
             return Judgement(score, "morph", None, band)
-        if score < band.bona_fide_below:
+        if calibration.probability(raw + calibration.understatement(novelty)) < band.bona_fide_below:
             return Judgement(score, "bona_fide", None, band)
+        if score < band.bona_fide_below:
+            return Judgement(score, "unsure", "a photo this unfamiliar needs a lower score to pass", band)
         return Judgement(score, "unsure", "the score lies between the two thresholds", band)
 
     def save(self, path: Path) -> None:
@@ -87,10 +91,17 @@ class Detector:
             raise InputError(path, "is not a detector from `faceward mad fit`, or is damaged") from error
 
 
+def score_and_novelty(system: System, faces: Sequence[Face]) -> tuple[np.ndarray, np.ndarray]:
+    """Only the default system can tell how unfamiliar a photo is."""
+    if isinstance(system, DefaultSystem):
+        return system.score_and_novelty(faces)
+    return system.score(faces), np.zeros(len(faces))
+
+
 def restore_system(settings: dict[str, Any], arrays: dict[str, np.ndarray], device: torch.device) -> System:
     """The inverse of `System.state`."""
     if settings["kind"] == "default":
-        return DefaultSystem.from_arrays(arrays, device)
+        return DefaultSystem.from_state(settings, arrays, device)
     if settings["kind"] == "cnn":
         return CnnSystem.from_arrays(settings["architecture"], arrays, device)
     return LinearSystem(settings["name"], arrays["weights"], settings["bias"])

@@ -1,16 +1,13 @@
 """Read swappers and perturbers from training checkpoints, without Lightning and without running code."""
 
-import pickle
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import torch
 from pydantic import TypeAdapter
 from torch import nn
 
 from faceward_core.errors import InputError
-from faceward_core.files import check_input
 from faceward_core.protect.controls import RandomNoise
 from faceward_core.protect.distorting import DistortingAttack
 from faceward_core.protect.ogan import OganGenerator
@@ -18,6 +15,7 @@ from faceward_core.protect.perturber import Perturber
 from faceward_core.protect.tremor import TremorGenerator
 from faceward_core.swap.architectures import NetworkSpec
 from faceward_core.swap.network import Swapper
+from faceward_core.torch_files import read_torch_file
 
 CHECKPOINT_FORMAT = 1
 PERTURBERS: dict[str, Any] = {
@@ -43,12 +41,8 @@ def describe(swapper: Swapper, coverage: float, perturber: Perturber | None) -> 
 
 
 def read_checkpoint(path: Path) -> dict[str, Any]:
-    check_input(path)
-    try:
-        content = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
-    except (RuntimeError, OSError, pickle.UnpicklingError) as error:
-        raise InputError(path, "is not a checkpoint of plain weights; it may be truncated") from error
-    if not isinstance(content, dict) or "state_dict" not in content:
+    content = read_torch_file(path)
+    if "state_dict" not in content:
         raise InputError(path, "is not a checkpoint from train.py")
     if (version := content.get("faceward", {}).get("format", CHECKPOINT_FORMAT)) != CHECKPOINT_FORMAT:
         raise InputError(path, f"has checkpoint format {version}; upgrade faceward to open it")

@@ -1,12 +1,17 @@
+import json
+
 import numpy as np
 import pytest
+import torch
 from PIL import Image, ImageCms
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
+from scipy.special import logit
 
 from faceward_core.media.photos import read_photo, write_photo
 from faceward_core.media.pixels import blur, rescale, to_grey
-from faceward_core.morph.detector import SHIPPED
+from faceward_core.morph.detector import SHIPPED, Detector
+from faceward_core.morph.faces import read_face
 
 
 @pytest.fixture(scope="module")
@@ -92,6 +97,19 @@ def test_photos_unlike_the_calibration_are_unsure(faceward, tmp_path, portrait):
         assert word in finding["reason"]
 
 
+def test_an_unfamiliar_photo_needs_a_lower_score_to_pass_and_is_never_accused_for_it(toy, monkeypatch):
+    detector, face = Detector.load(None, torch.device("cpu")), read_face(toy / "toy0.jpg")
+    calibration = detector.card.calibration
+    threshold = (logit(calibration.band_for(face).bona_fide_below) - calibration.offset) / calibration.slope
+
+    def verdict(margin, novelty):
+        monkeypatch.setattr(detector.system, "score_and_novelty", lambda _: ([threshold - margin], [novelty]))
+        return detector.judge(face).verdict
+
+    cases = [(1, -0.2), (1, 0.4), (20, 0.4), (1, 3)]
+    assert [verdict(*case) for case in cases] == ["bona_fide", "unsure", "bona_fide", "unsure"]
+
+
 def test_report_shows_the_evidence_and_keeps_names_as_text(faceward, tmp_path, portrait):
     write_photo(tmp_path / "<b>bold.png", portrait)
     result = faceward(
@@ -103,6 +121,19 @@ def test_report_shows_the_evidence_and_keeps_names_as_text(faceward, tmp_path, p
     assert "<b>bold" not in page
     assert page.count('src="data:image/jpeg') == 4
     assert "no such file" in page
+
+
+def test_a_detector_that_names_no_features_is_read_with_the_small_backbone(faceward, tmp_path, formats):
+    with safe_open(SHIPPED, "numpy") as file:
+        ((key, text),) = file.metadata().items()
+    description, arrays = json.loads(text), load_file(SHIPPED)
+    del description["system"]["features"]
+    small = {
+        name: np.resize(arrays[name], 30720) for name in ("probe.centre", "probe.spread", "probe.weights")
+    }
+    for probe, code in (({}, 1), (small, 0)):
+        save_file(arrays | probe, tmp_path / "model", {key: json.dumps(description)})
+        assert faceward("detect", formats / "plain.png", "--model", tmp_path / "model").code == code
 
 
 def test_model_files_are_checked(faceward, tmp_path, formats):

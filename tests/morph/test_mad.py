@@ -118,7 +118,7 @@ def test_a_checkpoint_cannot_run_code(evaluate, three_sets, tmp_path):
 
     torch.save({"model": Toucher()}, tmp_path / "bad.pth")
     result = evaluate(datasets=three_sets, systems=[f"progan:{tmp_path / 'bad.pth'}"])
-    assert "plain tensors" in result.err
+    assert "plain weights" in result.err
     assert not (tmp_path / "ran").exists()
 
 

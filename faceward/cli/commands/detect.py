@@ -42,7 +42,7 @@ def run(args: argparse.Namespace) -> Outcome:
     used = {describe_band(finding.band) for finding in findings if finding.band}
     parts = [format_table(["Photo", "Verdict", "Score", "Reason"], rows), *sorted(used)]
     if used:
-        parts.append("Morphs from a camera unlike the calibration's can pass far more often than that.")
+        parts.append("Morphs from a camera unlike the calibration's can pass more often than that.")
     if args.report:
         parts.append(f"Wrote {args.report / 'report.html'}")
     return Outcome([finding.as_json() for finding in findings], "\n\n".join(parts), 1 if failed else 0)

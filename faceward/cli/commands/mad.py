@@ -33,7 +33,7 @@ def add_parser(commands: Commands) -> None:
     fit.add_argument(
         "--sittings",
         type=sitting_count,
-        default=6000,
+        default=4000,
         metavar="N",
         help="groups of four simulated photos; time grows with N (default: %(default)s)",
     )

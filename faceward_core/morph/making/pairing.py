@@ -19,7 +19,7 @@ _SIDE = 126
 @torch.inference_mode()
 def appearance(framed: Sequence[Portrait], device: torch.device) -> np.ndarray:
     """DINOv2 features, which stand in for a face recogniser's."""
-    network = make_backbone(DINOV2, img_size=_SIDE).to(device).eval()
+    network = make_backbone(DINOV2["small"], img_size=_SIDE).to(device).eval()
     crops = torch.from_numpy(np.stack([resize(head(portrait).pixels, _SIDE, _SIDE) for portrait in framed]))
     batches = steps(crops.split(16), "Comparing faces", -(-len(crops) // 16))
     features = torch.cat([network(imagenet_normalised(as_pictures(batch.to(device)))) for batch in batches])

@@ -2,6 +2,7 @@
 
 import tempfile
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -24,12 +25,17 @@ class Pool:
     crops: np.ndarray
     widths: np.ndarray
 
-    def labelled_faces(self, sittings: int | None = None) -> tuple[list[Face], np.ndarray]:
-        crops, widths = self.crops[:sittings], self.widths[:sittings]
-        faces = [
-            Face(crops[place], np.array([0, 0, width, width])) for place, width in np.ndenumerate(widths)
-        ]
-        return faces, np.tile(SITTING_LABELS, len(crops)).astype(bool)
+    def labelled_faces(self) -> tuple[list[Face], np.ndarray]:
+        return self._faces(list(np.ndindex(*self.widths.shape)))
+
+    def one_pair_each(self, sittings: int) -> tuple[list[Face], np.ndarray]:
+        """A morph and its host from each of the first sittings: the most scenes for a number of faces."""
+        numbers = range(min(sittings, len(self.crops)))
+        return self._faces([(number, number % 2 + morph) for number in numbers for morph in (0, 2)])
+
+    def _faces(self, places: list[Any]) -> tuple[list[Face], np.ndarray]:
+        faces = [Face(self.crops[place], np.array([0, 0, 1, 1]) * self.widths[place]) for place in places]
+        return faces, np.array([SITTING_LABELS[slot] for _, slot in places], bool)
 
 
 class _Sittings(Dataset[tuple[np.ndarray, np.ndarray]]):

@@ -1,13 +1,18 @@
 """The two branches of the default detector. They err on different people, which is why both are there."""
 
+from dataclasses import dataclass
+from typing import Literal
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from faceward_core.devices import has_fast_bfloat16
+from faceward_core.devices import fast_precision, has_fast_bfloat16
 from faceward_core.morph.backbones import CROP_SIZE, DINOV2, imagenet_normalised, make_backbone
 
-_BLOCKS, _WIDTH, _HIDDEN, _TOKEN_SIDE = 10, 384, 1536, CROP_SIZE // 14
+# DINOv2's last two blocks know who is in the picture, and little of how it was made.
+_BLOCKS = 10
+_TOKEN_SIDE = CROP_SIZE // 14
 
 
 def face_window(side: int) -> Tensor:
@@ -49,42 +54,58 @@ def patch_loss(evidence: Tensor, is_morph: Tensor) -> Tensor:
     )
 
 
+@dataclass(frozen=True)
+class FeatureSpec:
+    """Which DINOv2, and the first of its blocks that is read. The earlier ones mostly see the camera."""
+
+    size: Literal["small", "base"] = "base"
+    first_block: int = 4
+
+
 class FrozenFeatures(nn.Module):
-    """Statistics of the first ten blocks of DINOv2, which is never trained and so forgets no camera.
+    """Statistics of the middle blocks of DINOv2, which is never trained and so forgets no camera.
 
     For each block: the class token, the tokens' mean on the face and around it, their deviation on the
     face, and the mean there of the MLP's hidden units.
     """
 
-    # Each of the five statistics gets the same say, however many numbers it has.
-    importance = torch.cat([torch.ones(4 * _WIDTH), torch.full([_HIDDEN], (_WIDTH / _HIDDEN) ** 0.5)]).repeat(
-        _BLOCKS
-    )
     regions: Tensor
 
-    def __init__(self) -> None:
+    def __init__(self, spec: FeatureSpec, device: torch.device) -> None:
         super().__init__()
-        self.transformer = make_backbone(DINOV2, img_size=CROP_SIZE).eval()
+        self.spec = spec
+        self.transformer = make_backbone(DINOV2[spec.size], img_size=CROP_SIZE, weight_init="skip").eval()
+        del self.transformer.blocks[_BLOCKS:]
         face = face_window(_TOKEN_SIDE).flatten()
         regions = functional.normalize(torch.stack([face, 1 - face]), p=1)
         self.register_buffer("regions", functional.pad(regions, (1, 0)))
+        self.to(device)
+        for layer in self.transformer.blocks.modules():
+            # Autocast would convert these weights again for every photo.
+            if isinstance(layer, nn.Linear) and has_fast_bfloat16(device):
+                layer.bfloat16()
+
+    @property
+    def importance(self) -> Tensor:
+        """Each of the five statistics gets the same say, although the MLP's has four times the numbers."""
+        block = torch.tensor([1.0, 0.5]).repeat_interleave(4 * self.transformer.embed_dim)
+        return block.repeat(_BLOCKS - self.spec.first_block)
 
     @torch.inference_mode()
     def forward(self, pictures: Tensor) -> Tensor:
-        fast = torch.autocast(
-            pictures.device.type, torch.bfloat16, enabled=has_fast_bfloat16(pictures.device)
-        )
         tokens = self.transformer._pos_embed(self.transformer.patch_embed(imagenet_normalised(pictures)))
         statistics = []
-        for block in self.transformer.blocks[:_BLOCKS]:
-            with fast:
+        for number, block in enumerate(self.transformer.blocks):
+            with fast_precision(pictures.device):
                 tokens = tokens + block.ls1(block.attn(block.norm1(tokens)))
                 hidden = block.mlp.act(block.mlp.fc1(block.norm2(tokens)))
                 tokens = tokens + block.ls2(block.mlp.fc2(hidden))
-            normed = functional.layer_norm(tokens, [_WIDTH])
-            face, around = (self.regions @ normed).unbind(1)
-            deviation = (
-                (self.regions[:1] @ normed.square() - face[:, None].square()).clamp(min=0).sqrt()[:, 0]
-            )
-            statistics += [normed[:, 0], face, around, deviation, (self.regions[:1] @ hidden.float())[:, 0]]
+            if number >= self.spec.first_block:
+                statistics += self._statistics(tokens, hidden)
         return torch.cat(statistics, dim=1)
+
+    def _statistics(self, tokens: Tensor, hidden: Tensor) -> list[Tensor]:
+        normed, on_face = functional.layer_norm(tokens, tokens.shape[-1:]), self.regions[0]
+        face, around = (self.regions @ normed).unbind(1)
+        deviation = (on_face @ normed.square() - face.square()).clamp(min=0).sqrt()
+        return [normed[:, 0], face, around, deviation, on_face @ hidden.float()]

@@ -9,16 +9,11 @@ import torch
 from torch import Tensor, nn
 
 from faceward_core.errors import InputError
-from faceward_core.morph.backbones import (
-    CROP_SIZE,
-    as_pictures,
-    imagenet_normalised,
-    make_backbone,
-    read_checkpoint,
-)
+from faceward_core.morph.backbones import CROP_SIZE, as_pictures, imagenet_normalised, make_backbone
 from faceward_core.morph.faces import Face
 from faceward_core.morph.systems.interface import State
 from faceward_core.progress import steps
+from faceward_core.torch_files import read_torch_file
 
 CHECKPOINT_KEY, CHECKPOINT_VERSION = "morph_detector", 1
 _BATCH = 4
@@ -70,7 +65,7 @@ class CnnSystem:
 
 def load_checkpoint(path: Path, device: torch.device) -> tuple[CnnSystem, frozenset[str]]:
     """The network in a checkpoint of MorphDetector, and the people that it was trained on."""
-    content = read_checkpoint(path)
+    content = read_torch_file(path)
     description = content.get(CHECKPOINT_KEY, {})
     if description.get("version") != CHECKPOINT_VERSION:
         raise InputError(path, f"is not a checkpoint of MorphDetector in format {CHECKPOINT_VERSION}")

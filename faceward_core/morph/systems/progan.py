@@ -8,10 +8,11 @@ import torch
 from torchvision.models import resnet50
 
 from faceward_core.errors import InputError, UsageError
-from faceward_core.morph.backbones import as_pictures, imagenet_normalised, read_checkpoint
+from faceward_core.morph.backbones import as_pictures, imagenet_normalised
 from faceward_core.morph.faces import Face
 from faceward_core.morph.systems.interface import State
 from faceward_core.progress import steps
+from faceward_core.torch_files import read_torch_file
 
 
 class ProganSystem:
@@ -21,7 +22,7 @@ class ProganSystem:
         self.device = device
         self.network = resnet50(num_classes=1)
         try:
-            self.network.load_state_dict(read_checkpoint(checkpoint)["model"])
+            self.network.load_state_dict(read_torch_file(checkpoint)["model"])
         except (KeyError, RuntimeError, TypeError) as error:
             raise InputError(
                 checkpoint, "holds no ResNet-50 with one output under the key 'model'"
