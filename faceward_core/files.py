@@ -35,7 +35,7 @@ def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
 def atomic_output(path: Path) -> Iterator[Path]:
     """Yield a hidden path with the same suffix, which becomes `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".partial-{secrets.token_hex(6)}{path.suffix}")
+    partial = path.with_name(f"{_partial_prefix(path)}{secrets.token_hex(6)}{path.suffix}")
     try:
         yield partial
         partial.replace(path)
@@ -43,6 +43,17 @@ def atomic_output(path: Path) -> Iterator[Path]:
         raise InputError(path, f"could not be written: {error.strerror or error}") from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+def remove_leftovers(path: Path) -> None:
+    """Delete what `kill -9` or a power cut left of earlier tries at `path`. A run still writing it then fails."""
+    for partial in path.parent.glob(f"{_partial_prefix(path)}*"):
+        partial.unlink(missing_ok=True)
+
+
+def _partial_prefix(path: Path) -> str:
+    # A hash, because the name itself may be as long as names can be.
+    return f".partial-{hashlib.sha256(os.fsencode(path.name)).hexdigest()[:12]}-"
 
 
 @contextmanager

@@ -1,6 +1,8 @@
 """`faceward protect`: what changes, what does not, and what is refused."""
 
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -65,6 +67,13 @@ def test_real_footage_keeps_its_frames_and_sound_with_no_face_model(faceward, da
         "center",
     )
     assert (sound["codec_name"], float(sound["duration"])) == ("aac", pytest.approx(3, abs=0.1))
+
+
+@pytest.mark.parametrize("filters", ["null", "trim=end_frame=1,loop=74:1", "noise=alls=8:allf=t"])
+def test_the_output_is_at_most_three_times_a_crf_18_encode(filters, faceward, tmp_path):
+    source, output = face_video(tmp_path / "in.mp4", f"-vf {filters}", frames=50), tmp_path / "out.mp4"
+    assert faceward("protect", source, "-o", output, "--preset=draft").code == 0
+    assert output.stat().st_size <= 3 * ffmpeg("-i", source, "-crf 18", tmp_path / "plain.mp4").stat().st_size
 
 
 def bad_input(kind, folder):
@@ -133,6 +142,19 @@ def test_a_failure_while_writing_keeps_the_earlier_output(failure, faceward, tmp
     assert faceward("protect", ASTRONAUT, "-o", output, "--method=noise").code in (1, 130)
     assert list(tmp_path.iterdir()) == [output]
     assert output.read_text() == "earlier"
+
+
+def test_a_run_killed_while_writing_leaves_no_output_and_the_next_one_tidies_up(faceward, tmp_path):
+    command = ["protect", ASTRONAUT, "-o", str(tmp_path / "out.mp4"), "--method=noise"]
+    program = (
+        "import os, sys; from faceward.cli.main import main; from faceward_core.media import rewriting;"
+        "rewriting.add_change = lambda frame, *_: frame.time > 2.8 and os.kill(os.getpid(), 9);"
+        "main(sys.argv[1:])"
+    )
+    assert subprocess.run([sys.executable, "-c", program, *command], capture_output=True).returncode == -9
+    assert [path.name[:9] for path in tmp_path.iterdir()] == [".partial-"]
+    assert faceward(*command).code == 0
+    assert [path.name for path in tmp_path.iterdir()] == ["out.mp4"]
 
 
 def test_protecting_twice_is_noticed(faceward, tmp_path):

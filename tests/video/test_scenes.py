@@ -14,6 +14,7 @@ from faceward_core.faces.alignment import Framing
 from faceward_core.faces.extraction import Extractor
 from faceward_core.faces.finders import make_finder
 from faceward_core.faces.identity import RECOGNISER_FILE, find_recogniser
+from faceward_core.faces.tracking import track_faces
 from faceward_core.media.photos import read_photo, write_photo
 from faceward_core.media.samples import ASTRONAUT, HOPPER, resolve
 from faceward_core.media.video import read_frames
@@ -145,3 +146,14 @@ def test_the_fan_adapter_runs_on_weights_from_a_folder(faceward, tmp_path):
     )
     assert finder.detect(picture).shape[1] == 4
     assert finder.landmarks(picture, np.array([10.0, 10, 118, 118])).shape == (68, 2)
+
+
+def test_scanning_on_several_threads_finds_the_same_tracks(tmp_path, monkeypatch):
+    source, found = two_people(tmp_path / "in.mp4", f"{ONE_THEN_THE_OTHER},loop=2:24", frames=72), []
+    for cores in (1, 4):
+        monkeypatch.setattr(torch, "get_num_threads", lambda cores=cores: cores)
+        found.append(
+            [(t.start, t.landmarks.tolist()) for t in track_faces(read_frames(source), make_finder())]
+        )
+    assert found[0] == found[1]
+    assert [start for start, _ in found[0]] == [0, 17, 24, 41, 48, 65]
