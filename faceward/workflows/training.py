@@ -59,9 +59,11 @@ def _find_configs(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
     for argument in arguments:
         for word in argument.split("=", 1) if argument.startswith("--config=") else [argument]:
             if resolved and resolved[-1] in ("--config", "-c"):
-                word = str(find_config(word))
-                read_yaml(Path(word))  # for its clearer errors
-                configs.append(word)
+                path = find_config(word)
+                settings = read_yaml(path)  # first, for its clearer errors
+                configs.append(str(path))
+                # jsonargparse decodes a file by the locale, and needs its path only to find files that it includes.
+                word = str(path) if path.read_bytes().isascii() else yaml.safe_dump(settings)
             resolved.append(word)
     return resolved, configs
 

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -103,4 +104,5 @@ def _to_sample(record: dict[str, str], folder: Path) -> Sample:
     photo = folder / record["path"].replace("\\", "/")
     if not photo.is_file():
         raise ValueError(f"no such file: {photo}")
-    return Sample(photo, is_morph, people, (record.get("tool", "").lower() or "morph") if is_morph else "")
+    tool = unicodedata.normalize("NFKC", record.get("tool", "")).lower() or "morph"
+    return Sample(photo, is_morph, people, tool if is_morph else "")

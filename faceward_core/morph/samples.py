@@ -25,7 +25,7 @@ class Sample:
 
 def person_name(text: str) -> str:
     """One spelling for one person. A spreadsheet turns 007 into 7, which must not make them two."""
-    name = unicodedata.normalize("NFC", text.strip()).casefold()
+    name = unicodedata.normalize("NFKC", text.strip()).casefold()
     return name.lstrip("0").zfill(3) if name.isdecimal() else name
 
 

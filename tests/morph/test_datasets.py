@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from faceward_core.errors import InputError
 from faceward_core.morph.datasets import read_dataset
 from faceward_core.morph.manifest import read_manifest, write_manifest
-from faceward_core.morph.samples import Sample, people_in
+from faceward_core.morph.samples import Sample, people_in, person_name
 from faceward_core.morph.splits import split
 
 
@@ -120,3 +120,7 @@ def test_a_quarter_is_held_out_and_strangers_stay_whole():
     assert [len(part) for part in split(own, own)] == [75, 25]
     assert split(own, split(own, own)[1]) == split(own, own)
     assert split(own, strangers) == (own, strangers)
+
+
+def test_full_width_digits_name_the_same_person():
+    assert person_name("\uff10\uff17") == person_name("007")

@@ -185,3 +185,9 @@ def test_each_run_has_its_own_folder_and_json_is_alone_on_stdout(faceward, tmp_p
     ]
     configs = [yaml.safe_load(Path(json.loads(run.out)["folder"], "config.yaml").read_text()) for run in runs]
     assert [config["model"]["init_args"]["iterations"] for config in configs] == [1, 2]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_config_with_accents_is_read_in_any_unicode_encoding(encoding, train, tmp_path):
+    (tmp_path / "mine.yaml").write_text("trainer: {default_root_dir: Läufe, max_steps: 1}", encoding=encoding)
+    assert train("fit", "--config=swap/smoke", "--config=mine.yaml").folder.parent.name == "Läufe"
