@@ -97,6 +97,6 @@ def foolbox_attack(attack: DistortingAttack, frames: Frames) -> dict[str, float]
 
 def detect_every_frame(video: Path) -> dict[str, float]:
     finder, missed, started = make_finder(), 0, time.perf_counter()
-    for picture in read_frames(video):
+    for picture in read_frames(video, exact=False):
         missed += not [finder.landmarks(picture, box) for box in scan(picture, finder)]
     return {"seconds": time.perf_counter() - started, "missed": missed}

@@ -1,6 +1,6 @@
 """The figures in docs/results.md for the default protection, beside OGAN and the controls.
 
-    FACEWARD_DATA=... python benchmarks/protection.py routes architectures footage transfer ablation budgets
+    FACEWARD_DATA=... python benchmarks/protection.py routes architectures length footage transfer ablation budgets
 
 Networks and routes are cached, so a run that is stopped goes on where it was. Every forger trains on the
 uploaded protected video, and shares no weights, seed, framing or target person with the protector.
@@ -40,6 +40,8 @@ ABLATIONS = {
     "as shipped": {},
     "anchor alone": {"pattern": 0.0, "protected_batches": 0},
     "pattern alone": {"anchor": 0.0},
+    "no masking beside the face": {"masking": False},
+    "pattern of 32 x 32": {"cells": 32},
     "no visibility cost": {"caution": 0.0},
     "sign flips every frame": {"holds": [1]},
 }
@@ -170,6 +172,18 @@ def architectures() -> str:
     return format_table(["Architecture", "Pixels", *METHODS], rows)
 
 
+def length() -> str:
+    """A forger who has nothing but the protected clip, and goes on training."""
+    video, lengths, rows = clips_of(3)[0], (2000, 4000, 6000), []
+    for method in METHODS:
+        protected = protect(video, method)
+        forgers = ForgerPlan([scene_of(video).routed(protected, "upload")], [ASTRONAUT]).train_on(
+            lengths, TOOLS
+        )
+        rows.append([method, *(f"{net(forger, video, protected):.2f}" for forger in forgers)])
+    return format_table(["Method", *(f"{count:,}" for count in lengths)], rows)
+
+
 def footage() -> str:
     """Seven of talker 1's 72 clips are protected, by a protection that trained on the first."""
     videos, rows = clips_of(1), []
@@ -225,6 +239,7 @@ def variants(title: str, changes: dict[str, dict[str, object]]) -> str:
 EXPERIMENTS = {
     "routes": lambda: routes(options.seeds),
     "architectures": architectures,
+    "length": length,
     "footage": footage,
     "transfer": transfer,
     "ablation": lambda: variants("Variant", ABLATIONS),

@@ -145,12 +145,14 @@ def full_hd(frames: int) -> Path:
 
 def tracking(video: Path) -> Figures:
     finder, count, started = make_finder(), int(video.stem.split("-")[1]), time.perf_counter()
-    found = {frame for track in track_faces(read_frames(video), finder) for frame in track.frames}
+    found = {
+        frame for track in track_faces(read_frames(video, exact=False), finder) for frame in track.frames
+    }
     return {"seconds": time.perf_counter() - started, "missed": count - len(found)}
 
 
 def extraction(device: torch.device) -> Iterator[Row]:
-    for frames in (6, 60):
+    for frames in (15, 150):
         video = full_hd(frames)
         yield (
             f"extraction, {frames} frames of 1080p",
@@ -161,7 +163,7 @@ def extraction(device: torch.device) -> Iterator[Row]:
 
 def protect(device: torch.device) -> Iterator[Row]:
     checkpoint = fit(Job("ogan/tremor-cpu", 0, {"iterations": 5, "protected_batches": 5}), device, "Training")
-    for frames in (20, 200):
+    for frames in (150, 1500):
         video = full_hd(frames)
         options = ["--checkpoint", checkpoint.path, f"--device={device}"]
         ours = timed_command(*FACEWARD, "protect", video, "-o", "ours.mp4", *options)

@@ -20,6 +20,8 @@ class Tremor(Alternating):
         anchor: The weight of the face's own gradient.
         pattern: The weight of the learned pattern.
         holds: For how many frames a sign is kept; drawn from these.
+        cells: The pattern's side. Finer detail does not get through a codec.
+        masking: Let texture beside the face carry the full peak.
         caution: How much visibility counts against strength.
         protected_batches: How many steps the pattern takes, rounded up to whole epochs.
         pattern_optimizer: Adam's settings for the pattern.
@@ -32,7 +34,9 @@ class Tremor(Alternating):
         epsilon: float = 2.0,
         anchor: float = 1.0,
         pattern: float = 0.6,
-        holds: tuple[int, ...] = (1, 2, 2),
+        holds: tuple[int, ...] = (1, 2, 2, 2, 2),
+        cells: int = 16,
+        masking: bool = True,
         caution: float = 0.15,
         protected_batches: int = 400,
         pattern_optimizer: AdamSpec = AdamSpec(0.02, (0.9, 0.999)),
@@ -40,7 +44,7 @@ class Tremor(Alternating):
     ) -> None:
         super().__init__(**kwargs)
         self.perturber = TremorGenerator(
-            TremorSpec(self.framing, anchor, pattern, holds), epsilon, torch.initial_seed()
+            TremorSpec(self.framing, anchor, pattern, holds, cells, masking), epsilon, torch.initial_seed()
         )
         self.schedule = replace(
             self.schedule, epochs=protected_batches, max_protected_batches=protected_batches

@@ -25,10 +25,15 @@ from faceward_core.swap.motion import motion_grid, resample
 from faceward_core.swap.network import Swapper, blend
 
 PEAK_PER_EPSILON = 2
-JOD_LOSS_PER_EPSILON = 0.195
+JOD_LOSS_PER_EPSILON = 0.205
+# Clipping and pasting onto the frame lose about this much, and `Budget.enforce` trims any excess there.
+OVERFILL = 1.07
 RHYTHM_FRAMES = 1200
-# Blur radii as shares of the crop: the detail that a codec keeps, and the broad flicker that the eye sees.
-DETAIL, BROAD = 1.6 / 64, 4 / 64
+# Blur radii as shares of the crop: the detail that a codec keeps, the texture that hides a change, and the
+# broad flicker that the eye sees.
+DETAIL, TEXTURE, BROAD = 1.6 / 64, 2 / 64, 4 / 64
+# Texture of this mean depth may carry the full peak.
+MASKING_LEVELS = 4
 ANCHOR_BROAD_CUT = 0.6
 BROAD_VISIBILITY = 100.0
 # Changes well below this many levels in a plane do not survive an upload.
@@ -47,12 +52,18 @@ class TremorSpec:
     """The weights of the two parts."""
     holds: tuple[int, ...]
     """For how many frames a sign is kept; drawn from these for each up-and-down."""
+    cells: int | None = None
+    """The pattern's side; without it, half the crop's."""
+    masking: bool = False
+    """Whether texture beside the face may carry the full peak."""
 
     def __post_init__(self) -> None:
         if min(self.anchor, self.pattern) < 0 or self.anchor + self.pattern == 0:
             raise ValueError("anchor and pattern cannot be negative, or both 0")
         if not self.holds or not all(1 <= hold <= 100 for hold in self.holds):
             raise ValueError("holds must be numbers of frames from 1 to 100")
+        if self.cells is not None and not 1 <= self.cells <= self.framing.size:
+            raise ValueError("cells must be from 1 to the network's size")
 
 
 class TremorGenerator(Perturber):
@@ -62,7 +73,7 @@ class TremorGenerator(Perturber):
 
     def __init__(self, spec: TremorSpec, epsilon: float, seed: int) -> None:
         super().__init__(spec, spec.framing, epsilon, seed)
-        side = spec.framing.size // 2
+        side = spec.cells or spec.framing.size // 2
         self.pattern = nn.Parameter(0.1 * torch.randn(1, 3, side, side))
 
     @property
@@ -76,9 +87,13 @@ class TremorGenerator(Perturber):
         anchor = slope - ANCHOR_BROAD_CUT * _blur(luminance_change(faces, slope), BROAD) / grey
         pattern = functional.interpolate(self.pattern, faces.shape[-2:], mode="bilinear").expand_as(faces)
         parts = self.spec.anchor * self._fill(anchor, masks) + self.spec.pattern * self._fill(pattern, masks)
-        # Plain backgrounds hide nothing, so the peak falls to epsilon away from the face.
-        peak = (3 * _blur(masks, BROAD)).clamp(1 / PEAK_PER_EPSILON, 1) * self.budget.peak
-        return self._fill(parts, masks).clamp(-peak, peak)
+        # Hair, ears and collars hide a change. A plain background does not, so there the peak falls to epsilon.
+        cover = 3 * _blur(masks, BROAD)
+        if self.spec.masking:
+            texture = _blur((faces - _blur(faces, TEXTURE)).abs().mean(1, keepdim=True), TEXTURE)
+            cover = torch.maximum(cover, texture * (255 / MASKING_LEVELS))
+        peak = cover.clamp(1 / PEAK_PER_EPSILON, 1) * self.budget.peak
+        return (OVERFILL * self._fill(parts, masks)).clamp(-peak, peak)
 
     def signs(self, frames: Frames) -> Tensor:
         """Every up has a down of equal length, since a slow drift would show. There is no period to filter out."""

@@ -105,9 +105,20 @@ def test_augmentation_moves_face_and_mask_together_and_warps_only_the_input(seed
 
 @given(seeds, st.integers(0, 2**50))
 def test_tremors_rhythm_never_drifts_and_survives_dropped_frames(seed, first):
-    generator = TremorGenerator(TremorSpec(Framing(32), 1, 0.6, (1, 2, 2)), 2, seed)
+    generator = TremorGenerator(TremorSpec(Framing(32), 1, 0.6, (1, 2, 2, 2, 2)), 2, seed)
     signs = generator.signs(
         Frames(torch.zeros(1), torch.zeros(1), torch.arange(first, first + 300))
     ).flatten()
     assert signs.cumsum(0).abs().max() <= 2
     assert min(signs[start::stride].diff().abs().mean() for start in (0, 1) for stride in (1, 2, 3, 4)) > 0.1
+
+
+@given(seeds)
+def test_tremor_keeps_its_full_peak_off_plain_backgrounds(seed):
+    torch.manual_seed(seed)
+    generator = TremorGenerator(TremorSpec(Framing(64), 0, 1, (2,), cells=16, masking=True), 2, seed)
+    faces, masks = torch.full((1, 3, 64, 64), 0.5), torch.zeros(1, 1, 64, 64)
+    faces[..., :16] = torch.rand(64, 16)
+    masks[..., 28:36, 28:36] = 1
+    levels = generator.upward(faces, masks).abs()
+    assert levels[..., 50:].max() <= 2 < levels[..., :16].max() <= 4
