@@ -171,7 +171,7 @@ def test_protect_resumes(faceward, kill_at, tmp_path, monkeypatch):
     faceward(*command, tmp_path / "whole.mp4")
     monkeypatch.setenv("FACEWARD_CACHE", str(tmp_path / "second"))
     seen = kill_at([25], lambda: signal.raise_signal(signal.SIGINT))
-    handler = signal.getsignal(signal.SIGINT)
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     assert faceward(*command, tmp_path / "resumed.mp4").code == 130
     signal.signal(signal.SIGINT, handler)
     assert not (tmp_path / "resumed.mp4").exists()

@@ -148,7 +148,7 @@ def test_a_run_killed_while_writing_leaves_no_output_and_the_next_one_tidies_up(
     command = ["protect", ASTRONAUT, "-o", str(tmp_path / "out.mp4"), "--method=noise"]
     program = (
         "import os, sys; from faceward.cli.main import main; from faceward_core.media import rewriting;"
-        "rewriting.add_change = lambda frame, *_: frame.time > 2.8 and os.kill(os.getpid(), 9);"
+        "copy = rewriting._Copy.run; rewriting._Copy.run = lambda *both: copy(*both) or os.kill(os.getpid(), 9);"
         "main(sys.argv[1:])"
     )
     assert subprocess.run([sys.executable, "-c", program, *command], capture_output=True).returncode == -9
