@@ -139,7 +139,9 @@ def full_hd(frames: int) -> Path:
     # Sensor noise gives the encoder as much to do as real footage does.
     filters = "scale=1080:1080,pad=1920:1080:420:0:gray,noise=alls=4:allf=t"
     source = ["-stream_loop", "-1", "-i", resolve(ASTRONAUT), "-frames:v", str(frames), "-vf", filters]
-    subprocess.run(["ffmpeg", "-v", "error", *source, "-preset", "ultrafast", "-crf", "23", path], check=True)
+    subprocess.run(
+        ["ffmpeg", "-v", "error", "-y", *source, "-preset", "ultrafast", "-crf", "23", path], check=True
+    )
     return path
 
 
@@ -202,6 +204,7 @@ if __name__ == "__main__":
     rows = []
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
+        os.environ["FACEWARD_CACHE"] = scratch  # tracks from an earlier run would spare `protect` its search
         for case in options.cases or CASES:
             for label, ours, theirs in CASES[case](pick_device(options.device)):
                 rows.append(
