@@ -7,6 +7,7 @@ from pytorch_lightning import LightningModule
 from torch import Tensor
 from torch.nn import functional
 
+from faceward_core.devices import full_precision
 from faceward_core.morph.systems.branches import LocalNet, patch_loss
 from faceward_core.morph.systems.cnn import CHECKPOINT_KEY, CHECKPOINT_VERSION, Classifier
 from faceward_core.shared_batch_norm import share_batch_norm
@@ -47,7 +48,7 @@ class MorphDetector(LightningModule):
 
     def validation_step(self, batch: dict[str, Tensor], batch_index: int) -> dict[str, Tensor]:
         # bfloat16 has so few digits that scores would tie.
-        with torch.autocast(self.device.type, enabled=False):
+        with full_precision(self.device):
             return {"index": batch["index"], "is_morph": batch["is_morph"], "score": self(batch["pictures"])}
 
     test_step = predict_step = validation_step  # type: ignore[assignment]

@@ -16,6 +16,7 @@ from kornia.filters import gaussian_blur2d
 from torch import Tensor, nn
 from torch.nn import functional
 
+from faceward_core.devices import full_precision
 from faceward_core.faces.alignment import Framing
 from faceward_core.media.planes import rgb_to_yuv_matrix
 from faceward_core.protect.budget import Budget
@@ -162,5 +163,5 @@ def _mix_channels(matrix: np.ndarray, pictures: Tensor) -> Tensor:
 
 def _blur(pictures: Tensor, share: float) -> Tensor:
     sigma = share * pictures.shape[-1]
-    with torch.autocast(pictures.device.type, enabled=False):
+    with full_precision(pictures.device):
         return gaussian_blur2d(pictures, 2 * int(2.5 * sigma) + 1, (sigma, sigma))

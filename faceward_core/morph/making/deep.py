@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from faceward_core.cache import cache_key, cached_file
-from faceward_core.devices import has_fast_bfloat16
+from faceward_core.devices import fast_precision
 from faceward_core.errors import InputError
 from faceward_core.media.photos import read_photo, write_photo
 from faceward_core.media.pixels import to_uint8
@@ -57,7 +57,7 @@ class LatentMixer:
     @torch.inference_mode()
     def _decode_mixture(self, faces: np.ndarray, weights: list[float]) -> np.ndarray:
         batch = torch.from_numpy(faces).to(self.device).permute(0, 3, 1, 2) / 127.5 - 1
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=has_fast_bfloat16(self.device)):
+        with fast_precision(self.device):
             latents = self._network.encode(batch).latent_dist.mode().float()
             mixture = (latents * latents.new_tensor(weights).view(-1, 1, 1, 1)).sum(dim=0, keepdim=True)
             decoded = self._network.decode(mixture).sample[0].float()

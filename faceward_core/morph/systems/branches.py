@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from faceward_core.devices import fast_precision, has_fast_bfloat16
+from faceward_core.devices import fast_precision, full_precision, has_fast_bfloat16
 from faceward_core.morph.backbones import CROP_SIZE, DINOV2, imagenet_normalised, make_backbone
 
-# DINOv2's last two blocks know who is in the picture, and little of how it was made.
+# DINOv2's last two blocks are not run, which saves a sixth of the time.
 _BLOCKS = 10
 _TOKEN_SIDE = CROP_SIZE // 14
 
@@ -42,7 +42,7 @@ class LocalNet(nn.Module):
 
     def forward(self, pictures: Tensor) -> Tensor:
         features = self.backbone(pictures)[0]
-        with torch.autocast(pictures.device.type, enabled=False):
+        with full_precision(pictures.device):
             return self.head(features.float())[:, 0]
 
 
@@ -56,7 +56,7 @@ def patch_loss(evidence: Tensor, is_morph: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class FeatureSpec:
-    """Which DINOv2, and the first of its blocks that is read. The earlier ones mostly see the camera."""
+    """Which DINOv2, and the first of its blocks that is read. Reading the earlier ones gained nothing."""
 
     size: Literal["small", "base"] = "base"
     first_block: int = 4
