@@ -6,7 +6,8 @@ from pathlib import Path
 import kornia.augmentation as stock
 import torch
 
-from faceward.workflows.fitting import Job
+from faceward.training.jobs import Job
+from faceward_core.faces.crops import Frames
 from faceward_core.faces.extraction import Extractor
 from faceward_core.faces.finders import make_finder
 from faceward_core.faces.tracking import scan
@@ -14,7 +15,7 @@ from faceward_core.media.samples import ASTRONAUT, HOPPER
 from faceward_core.media.video import read_frames
 from faceward_core.protect.distorting import DistortingAttack, distortion_loss
 from faceward_core.protect.ogan import generator_loss
-from faceward_core.swap.batches import Examples, Frames
+from faceward_core.swap.batches import Examples
 from faceward_core.swap.loss import autoencoder_loss
 
 WARM_UP = 3

@@ -16,8 +16,8 @@ from faceward_core.media.pixels import resize, through_jpeg
 from faceward_core.metrics.biometric import ErrorCurve
 from faceward_core.morph.datasets import read_dataset
 from faceward_core.morph.detector import Detector
-from faceward_core.morph.gallery import Gallery, labels_of
 from faceward_core.morph.making.chains import CHAINS
+from faceward_core.morph.reader import FaceReader, labels_of
 from faceward_core.morph.splits import without
 from faceward_core.tables import format_table
 
@@ -38,12 +38,12 @@ def cases(morphs, other):
 
 if __name__ == "__main__":
     morphs, other, *model = map(Path, sys.argv[1:])
-    detector, gallery = Detector.load(model[0] if model else None, torch.device("cpu")), Gallery()
-    judge = cache(lambda sample: detector.judge(gallery.face(sample)))
+    detector, reader = Detector.load(model[0] if model else None, torch.device("cpu")), FaceReader()
+    judge = cache(lambda sample: detector.judge(reader.face(sample)))
     rows = []
     for name, chain, listed in cases(morphs, other):
         unseen = without(listed, detector.card.training_people)
-        samples = gallery.usable(replace(sample, chain=chain) for sample in unseen)
+        samples = reader.usable(replace(sample, chain=chain) for sample in unseen)
         eer = ErrorCurve.of([judge(sample).score for sample in samples], labels_of(samples)).eer
         counts = [
             [judge(sample).verdict for sample in samples if sample.is_morph == label].count(verdict)

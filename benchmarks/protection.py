@@ -15,23 +15,23 @@ from itertools import product
 from pathlib import Path
 from statistics import fmean, stdev
 
-from faceward.workflows.fitting import Job, fit
-from faceward.workflows.forging import ForgerPlan, Scene, scaled_network
+from faceward.training.jobs import Job, fit
+from faceward.workflows.forging import FaceSpan, ForgerPlan, scaled_network
+from faceward.workflows.options import RunOptions
 from faceward.workflows.protect import Recipe, trained
-from faceward.workflows.tools import Tools
 from faceward_core.cache import cache_key, cached_file
-from faceward_core.faces.clips import Clip
 from faceward_core.faces.footage import find_faces
+from faceward_core.forgery.clips import Clip
+from faceward_core.forgery.forger import Forger, Forgery
 from faceward_core.media.routes import ROUTES
 from faceward_core.media.samples import ASTRONAUT
 from faceward_core.metrics.visibility import Visibility, visibility
 from faceward_core.progress import tell
 from faceward_core.protect.application import write_protected
 from faceward_core.protect.tremor import JOD_LOSS_PER_EPSILON
-from faceward_core.swap.forger import Forger, Forgery
 from faceward_core.tables import format_table
 
-TOOLS = Tools()
+TOOLS = RunOptions()
 RATE = 25
 METHODS = ("tremor", "ogan")
 # The method was developed on talkers 1, 3 and 5.
@@ -51,9 +51,9 @@ def clips_of(talker: int) -> list[Path]:
     return sorted((Path(os.environ["FACEWARD_DATA"]) / "video" / f"talker{talker:02d}").glob("*.mpg"))
 
 
-def scene_of(video: Path) -> Scene:
+def scene_of(video: Path) -> FaceSpan:
     track = max(find_faces(video, TOOLS.finder).tracks, key=lambda track: track.prominence)
-    return Scene(track.frames, track.landmarks)
+    return FaceSpan(track.frames, track.landmarks)
 
 
 def protect(

@@ -22,8 +22,8 @@ from statistics import median
 import baselines
 import torch
 
-from faceward.workflows.fitting import Job, fit, quiet_lightning
-from faceward.workflows.training import run_training
+from faceward.training.cli import run_training
+from faceward.training.jobs import Job, fit, quiet_lightning
 from faceward_core.devices import pick_device
 from faceward_core.faces.extraction import Extractor
 from faceward_core.faces.finders import make_finder

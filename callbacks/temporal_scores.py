@@ -7,8 +7,8 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 from torch import Tensor
 
 from callbacks.gathering import gather_by_key
+from faceward_core.faces.crops import Frames
 from faceward_core.metrics.temporal import e_tmp, s_tmp, squared_steps
-from faceward_core.swap.batches import Frames
 
 _SCORES = {"protected swap": "s_tmp", "net swap": "net_s_tmp"}
 

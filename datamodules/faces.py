@@ -13,13 +13,13 @@ from torch.utils.data import DataLoader
 from datamodules.augmentation import Augmentation
 from datamodules.draws import Draw, Draws, check_divides
 from faceward_core.errors import UsageError
-from faceward_core.faces.crops import as_frames
+from faceward_core.faces.crops import Frames, as_frames
 from faceward_core.faces.extraction import Extractor, is_photo, list_sources
 from faceward_core.faces.finders import make_finder
 from faceward_core.faces.footage import find_faces
 from faceward_core.faces.identity import find_recogniser
 from faceward_core.media.samples import ASTRONAUT, HOPPER
-from faceward_core.swap.batches import Examples, Frames, ProtectedBatch, TrainingBatch
+from faceward_core.swap.batches import Examples, ProtectedBatch, TrainingBatch
 
 
 class FacePair(LightningDataModule):
@@ -77,7 +77,7 @@ class FacePair(LightningDataModule):
         )
         extra = self.extractor.one_person(self.a_extra) if self.a_extra else a[:0]
         b = self.extractor.one_person(self.b)
-        self.augment = partial(model.hot(Augmentation.__call__), self.augmentation)
+        self.augment = partial(model.compiled(Augmentation.__call__), self.augmentation)
         self.counts = (len(a), len(extra), len(b))
         self.pool, self.ids = torch.cat([a.pixels, extra.pixels, b.pixels]), a.ids
 

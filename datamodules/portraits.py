@@ -14,8 +14,8 @@ from datamodules.portraits_batches import Epochs
 from faceward_core.errors import InputError
 from faceward_core.morph.backbones import CROP_SIZE, as_pictures
 from faceward_core.morph.datasets import PeopleBy, read_dataset
-from faceward_core.morph.gallery import Gallery
 from faceward_core.morph.making.toy import resolve_toy
+from faceward_core.morph.reader import FaceReader
 from faceward_core.morph.samples import Sample, has_both_classes, people_in
 from faceward_core.morph.splits import split
 from faceward_core.progress import tell
@@ -25,8 +25,8 @@ GENTLE = Augmentation(rotation=0, zoom=0, shift=0, lightness=0.1, colour=0.03, c
 
 
 class _Crops(Dataset[dict[str, Any]]):
-    def __init__(self, gallery: Gallery, samples: Sequence[Sample]) -> None:
-        self.gallery, self.samples = gallery, samples
+    def __init__(self, reader: FaceReader, samples: Sequence[Sample]) -> None:
+        self.reader, self.samples = reader, samples
 
     def __len__(self) -> int:
         return len(self.samples)
@@ -35,7 +35,7 @@ class _Crops(Dataset[dict[str, Any]]):
         sample = self.samples[index]
         return {
             "index": index,
-            "crops": self.gallery.face(sample).at_size(CROP_SIZE),
+            "crops": self.reader.face(sample).at_size(CROP_SIZE),
             "is_morph": sample.is_morph,
         }
 
@@ -45,14 +45,14 @@ class ChosenPortraits(LightningDataModule):
 
     def __init__(
         self,
-        gallery: Gallery,
+        reader: FaceReader,
         training: Sequence[Sample] = (),
         batch_size: int = 16,
         augmentation: Augmentation = GENTLE,
         num_workers: int = 0,
     ) -> None:
         super().__init__()
-        self.gallery, self.augmentation = gallery, augmentation
+        self.reader, self.augmentation = reader, augmentation
         self.batch_size, self.num_workers = batch_size, num_workers
         self.training_samples = training
         self.validation_samples: Sequence[Sample] = ()
@@ -63,13 +63,13 @@ class ChosenPortraits(LightningDataModule):
 
     def train_dataloader(self) -> Epochs:
         assert self.trainer is not None
-        crops = _Crops(self.gallery, self.training_samples)
+        crops = _Crops(self.reader, self.training_samples)
         return Epochs(
             crops, len(crops), self.batch_size, torch.initial_seed(), self.num_workers, self.trainer
         )
 
     def val_dataloader(self) -> DataLoader[dict[str, Any]]:
-        crops = _Crops(self.gallery, self.validation_samples)
+        crops = _Crops(self.reader, self.validation_samples)
         return DataLoader(crops, self.batch_size, num_workers=self.num_workers)
 
     test_dataloader = predict_dataloader = val_dataloader
@@ -112,7 +112,7 @@ class Portraits(ChosenPortraits):
         augmentation: Augmentation = GENTLE,
         num_workers: int = 0,
     ) -> None:
-        super().__init__(Gallery(), (), batch_size, augmentation, num_workers)
+        super().__init__(FaceReader(), (), batch_size, augmentation, num_workers)
         if share_people and not (val or val_tools):
             raise ValueError("share_people is for two sets; name the second with val or val_tools")
         self.sets = ((train, tools or ()), (val or train, val_tools or (() if val else tools or ())))
@@ -123,7 +123,7 @@ class Portraits(ChosenPortraits):
             return
         sources = [[names] if isinstance(names, str) else names for names, _ in self.sets]
         train, val = (
-            self.gallery.usable(
+            self.reader.usable(
                 read_dataset([resolve_toy(Path(name)) for name in names], tools, self.people_by)
             )
             for names, (_, tools) in zip(sources, self.sets, strict=True)

@@ -12,9 +12,10 @@ from torch import Tensor
 from faceward_core.devices import full_precision
 from faceward_core.errors import UsageError
 from faceward_core.faces.alignment import Framing
+from faceward_core.faces.crops import Frames
 from faceward_core.protect.checkpoints import Checkpoint, describe
 from faceward_core.swap.architectures import NetworkSpec
-from faceward_core.swap.batches import Frames, TrainingBatch
+from faceward_core.swap.batches import TrainingBatch
 from faceward_core.swap.loss import pair_losses, reconstruction_loss
 from faceward_core.swap.network import Swapper, blend
 from faceward_core.swap.optimizer import AdamSpec
@@ -59,7 +60,7 @@ class FaceSwap(LightningModule):
         if swapper_checkpoint:
             Checkpoint(Path(swapper_checkpoint)).restore(self.swapper, "swapper")
 
-    def hot(self, function: Function) -> Function:
+    def compiled(self, function: Function) -> Function:
         """`function`, compiled if that was asked for. Compiling functions leaves the state dict's keys alone."""
         return cast(Function, _compiled(function)) if self.compiles else function
 
@@ -71,7 +72,7 @@ class FaceSwap(LightningModule):
 
     def swapper_loss(self, batch: TrainingBatch) -> Tensor:
         assert batch.a is not None
-        loss_a, loss_b = self.hot(pair_losses)(self.swapper, batch.a, batch.b)
+        loss_a, loss_b = self.compiled(pair_losses)(self.swapper, batch.a, batch.b)
         self.log_losses(loss_a=loss_a, loss_b=loss_b)
         return loss_a + loss_b
 

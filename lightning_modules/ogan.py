@@ -75,9 +75,11 @@ class OGAN(Alternating):
             self._protected_examples(batch.protected, opt_g) if batch.protected else batch.a
         )  # lines 9-18, or 25
         assert a is not None
-        loss_a = self.update(opt_a, lambda: self.hot(autoencoder_loss)(self.swapper, "a", a))  # line 19 or 26
+        loss_a = self.update(
+            opt_a, lambda: self.compiled(autoencoder_loss)(self.swapper, "a", a)
+        )  # line 19 or 26
         loss_b = self.update(
-            opt_b, lambda: self.hot(autoencoder_loss)(self.swapper, "b", batch.b), last=True
+            opt_b, lambda: self.compiled(autoencoder_loss)(self.swapper, "b", batch.b), last=True
         )  # 22 or 29
         self.log_losses(loss_a=loss_a, loss_b=loss_b)
 
@@ -86,7 +88,13 @@ class OGAN(Alternating):
         targets = self.perturber.targets(frames)  # lines 4-6 and 9
         moved = self.perturber.move(frames.faces, targets)  # lines 10-12
         loss_of = partial(
-            self.hot(generator_loss), self.perturber, self.swapper, frames.faces, frames.masks, targets, moved
+            self.compiled(generator_loss),
+            self.perturber,
+            self.swapper,
+            frames.faces,
+            frames.masks,
+            targets,
+            moved,
         )
         for _ in range(self.batch_iters):  # lines 13-16
             loss = self.update(opt_g, loss_of)

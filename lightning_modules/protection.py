@@ -7,13 +7,13 @@ import torch
 from torch import Tensor
 
 from faceward_core.devices import full_precision
+from faceward_core.faces.crops import Frames
 from faceward_core.faces.footage import Footage
 from faceward_core.files import check_output
 from faceward_core.protect.application import write_protected
 from faceward_core.protect.controls import RandomNoise
 from faceward_core.protect.distorting import DistortingAttack, DistortingSpec
 from faceward_core.protect.perturber import Perturber
-from faceward_core.swap.batches import Frames
 from faceward_core.swap.network import blend
 from lightning_modules.face_swap import FaceSwap
 

@@ -66,7 +66,7 @@ def faceward(capsys):
 @pytest.fixture
 def train(tmp_path, monkeypatch):
     """Run what train.py runs, in an empty folder, and return the LightningCLI."""
-    from faceward.workflows.training import run_training
+    from faceward.training.cli import run_training
 
     monkeypatch.chdir(tmp_path)
     return lambda *args: run_training([str(arg) for arg in args])

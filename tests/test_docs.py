@@ -11,7 +11,7 @@ from diffusers import AutoencoderKL
 from videos import face_video
 
 from faceward.cli.main import build_parser
-from faceward.workflows.sweep import Run
+from faceward.training.sweep import Run
 from faceward_core.media.photos import write_photo
 from faceward_core.media.samples import HOPPER, resolve
 from faceward_core.media.video import read_frames

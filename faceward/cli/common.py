@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 if TYPE_CHECKING:
-    from faceward.workflows.tools import Tools
+    from faceward.workflows.options import RunOptions
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
@@ -53,10 +53,16 @@ def add_finder_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def tools_from(args: argparse.Namespace) -> "Tools":
-    from faceward.workflows.tools import Tools
+def add_overwrite_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--overwrite", action="store_true", help="also replace a file that this command did not write"
+    )
 
-    return Tools(args.device, args.finder, args.face_models)
+
+def run_options(args: argparse.Namespace) -> "RunOptions":
+    from faceward.workflows.options import RunOptions
+
+    return RunOptions(args.device, args.finder, args.face_models)
 
 
 def positive_number(text: str) -> float:

@@ -7,24 +7,24 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from faceward.workflows.forging import ForgerPlan, Scene, scaled_network
+from faceward.workflows.forging import FaceSpan, ForgerPlan, scaled_network
+from faceward.workflows.options import RunOptions
 from faceward.workflows.protect import CONTROLS
-from faceward.workflows.tools import Tools
 from faceward_core.cache import cache_key, cached_file
 from faceward_core.errors import InputError, UsageError
-from faceward_core.faces.clips import Clip
 from faceward_core.faces.extraction import list_sources
 from faceward_core.faces.footage import find_faces
 from faceward_core.files import check_output, write_text
+from faceward_core.forgery.clips import Clip
+from faceward_core.forgery.forger import Forger, Forgery
+from faceward_core.forgery.results import EVALUATION_FORMAT, Evaluation, ForgerCheck, Measurement
 from faceward_core.media.routes import ROUTES
 from faceward_core.media.samples import ASTRONAUT, resolve
 from faceward_core.media.video import count_frames, probe
-from faceward_core.metrics.evaluation import EVALUATION_FORMAT, Evaluation, ForgerCheck, Measurement
 from faceward_core.metrics.visibility import rms_difference, visibility
 from faceward_core.progress import steps
 from faceward_core.protect.application import write_protected
 from faceward_core.report.evaluation import evaluation_page
-from faceward_core.swap.forger import Forger, Forgery
 
 MIN_FRAMES, MAX_FRAMES = 8, 1000
 # No protection that hopes to go unseen changes a face by this much, and another face or take does.
@@ -59,7 +59,7 @@ class _Pair:
 
     original: Path
     protected: Path
-    scene: Scene
+    span: FaceSpan
     track: int
     first_frame: int
     other_tracks: int
@@ -70,7 +70,7 @@ def evaluate(
     protected: Path,
     output: Path | None = None,
     trial: Trial = Trial(),
-    tools: Tools = Tools(),
+    options: RunOptions = RunOptions(),
 ) -> Evaluation:
     """With `output`, also write `report.html` and `result.json` into that folder."""
     source = resolve(original)
@@ -78,34 +78,34 @@ def evaluate(
     if output:
         for name in ("report.html", "result.json"):
             check_output(output / name, inputs)
-    pair, rate = _choose_stretch(source, protected, trial, tools), float(probe(source).rate)
+    pair, rate = _choose_stretch(source, protected, trial, options), float(probe(source).rate)
     before, after = (
-        Clip.read(path, pair.scene.landmarks, tools.finder) for path in (pair.original, pair.protected)
+        Clip.read(path, pair.span.landmarks, options.finder) for path in (pair.original, pair.protected)
     )
-    cost = visibility(before.in_box(after.pixels), before.in_box(before.pixels), rate, tools.device)
-    if 2 * after.frames_lost > len(pair.scene.frames) or cost.rms > DIFFERENT_VIDEO_LEVELS:
+    cost = visibility(before.in_box(after.pixels), before.in_box(before.pixels), rate, options.device)
+    if 2 * after.frames_lost > len(pair.span.frames) or cost.rms > DIFFERENT_VIDEO_LEVELS:
         raise InputError(protected, f"has no face in common with {source}")
-    strength = _equal_strength(pair, before, cost.rms, tools)
+    strength = _equal_strength(pair, before, cost.rms, options)
     videos = {"protected": pair.protected} | {
-        name: _control(name, pair.original, strength, tools) for name in CONTROLS
+        name: _control(name, pair.original, strength, options) for name in CONTROLS
     }
-    forgers, checks = _train_forgers(pair.original, videos, pair.scene, trial, tools)
-    measurements, shown = _measure(pair, videos, forgers, trial, tools)
+    forgers, checks = _train_forgers(pair.original, videos, pair.span, trial, options)
+    measurements, shown = _measure(pair, videos, forgers, trial, options)
     aligned = shown
-    if not tools.finder.sees_landmarks:
+    if not options.finder.sees_landmarks:
         # A box that sits a pixel differently in the two files would count as damage.
         same_place = replace(shown.protected, landmarks=shown.clean.landmarks)
         aligned = Forgery.make(next(iter(forgers.values())), shown.clean, same_place, shown.clean_swap)
     damage = visibility(
-        shown.clean.in_box(aligned.net_swap), shown.clean.in_box(shown.clean_swap), rate, tools.device
+        shown.clean.in_box(aligned.net_swap), shown.clean.in_box(shown.clean_swap), rate, options.device
     )
     result = Evaluation(
         original=source,
         protected=protected,
-        finder=tools.finder.name,
+        finder=options.finder.name,
         track=pair.track,
         first_frame=pair.first_frame,
-        frames=len(pair.scene.frames),
+        frames=len(pair.span.frames),
         other_tracks=pair.other_tracks,
         source_visibility=cost,
         swap_visibility=damage,
@@ -131,7 +131,7 @@ def as_json(result: Evaluation) -> dict[str, Any]:
     return head | asdict(result)
 
 
-def _choose_stretch(source: Path, protected: Path, trial: Trial, tools: Tools) -> _Pair:
+def _choose_stretch(source: Path, protected: Path, trial: Trial, options: RunOptions) -> _Pair:
     first, second = probe(source), probe(protected)
     if (first.width, first.height) != (second.width, second.height):
         sizes = f"is {second.width} x {second.height}, but {source} is {first.width} x {first.height}"
@@ -141,37 +141,39 @@ def _choose_stretch(source: Path, protected: Path, trial: Trial, tools: Tools) -
     if lengths[0] != lengths[1]:
         counts = f"has {lengths[1]} frames, but {source} has {lengths[0]}"
         raise InputError(protected, f"{counts}; they must be the same length")
-    footage = find_faces(source, tools.finder)
+    footage = find_faces(source, options.finder)
     number = footage.most_prominent(None if trial.track is None else [trial.track])
     track = footage.tracks[number]
-    scene = Scene(track.frames[: trial.frames], track.landmarks[: trial.frames])
-    if len(scene.frames) < MIN_FRAMES:
+    span = FaceSpan(track.frames[: trial.frames], track.landmarks[: trial.frames])
+    if len(span.frames) < MIN_FRAMES:
         raise InputError(source, f"its face is on screen for fewer than {MIN_FRAMES} frames in a row")
-    if len(scene.frames) < footage.frame_count:
-        source, protected = scene.excerpt(source), scene.excerpt(protected)
-    whole = Scene(range(len(scene.frames)), scene.landmarks)
+    if len(span.frames) < footage.frame_count:
+        source, protected = span.excerpt(source), span.excerpt(protected)
+    whole = FaceSpan(range(len(span.frames)), span.landmarks)
     return _Pair(source, protected, whole, number, track.start, len(footage.tracks) - 1)
 
 
-def _equal_strength(pair: _Pair, before: Clip, difference: float, tools: Tools) -> float:
+def _equal_strength(pair: _Pair, before: Clip, difference: float, options: RunOptions) -> float:
     """The epsilon at which a control's file, its own encoding included, differs as much as the protected one."""
     if difference == 0:
         return 0.0
-    encoded = Clip.read(_control("noise", pair.original, FAINTEST, tools), pair.scene.landmarks, tools.finder)
+    encoded = Clip.read(
+        _control("noise", pair.original, FAINTEST, options), pair.span.landmarks, options.finder
+    )
     floor = rms_difference(before.in_box(encoded.pixels), before.in_box(before.pixels))
     # A file that was encoded better than ours would otherwise leave the controls with nothing.
     return max(difference**2 - floor**2, difference**2 / 4) ** 0.5
 
 
-def _control(name: str, original: Path, strength: float, tools: Tools) -> Path:
+def _control(name: str, original: Path, strength: float, options: RunOptions) -> Path:
     if strength == 0:
         return original
-    footage, (kind, framing) = find_faces(original, tools.finder), CONTROLS[name]
+    footage, (kind, framing) = find_faces(original, options.finder), CONTROLS[name]
     perturber = kind(framing, max(round(strength, 2), FAINTEST), 0)
     return cached_file(
         "controls",
         f"{cache_key(EVALUATION_FORMAT, footage.key, name, perturber.epsilon)}.mkv",
-        lambda entry: write_protected(footage, footage.checked(None), perturber, entry, tools.device),
+        lambda entry: write_protected(footage, footage.checked(None), perturber, entry, options.device),
     )
 
 
@@ -180,15 +182,15 @@ def _measure(
     videos: dict[str, Path],
     forgers: dict[tuple[str, str, int], Forger],
     trial: Trial,
-    tools: Tools,
+    options: RunOptions,
 ) -> tuple[list[Measurement], Forgery]:
     """All scores, and the first forgery: the protected video after upload, by a forger who trained on it."""
     measurements, shown = [], None
     for route in steps(dict.fromkeys(["upload", *trial.routes]), "Swapping"):
-        clean = pair.scene.clip(pair.original, route, tools.finder)
+        clean = pair.span.clip(pair.original, route, options.finder)
         clean_swaps = {key: forger.swap(clean, clean.pixels)[0] for key, forger in forgers.items()}
         for video, path in videos.items():
-            clip = pair.scene.clip(path, route, tools.finder)
+            clip = pair.span.clip(path, route, options.finder)
             for kind, architecture, seed in product(trial.forgers, trial.architectures, trial.seeds):
                 own = video if trial.train_on_controls else "protected"
                 key = (own if kind == "trained" else "original", architecture, seed)
@@ -200,24 +202,24 @@ def _measure(
 
 
 def _train_forgers(
-    source: Path, videos: dict[str, Path], scene: Scene, trial: Trial, tools: Tools
+    source: Path, videos: dict[str, Path], span: FaceSpan, trial: Trial, options: RunOptions
 ) -> tuple[dict[tuple[str, str, int], Forger], list[ForgerCheck]]:
     """Forgers by what they trained on, architecture and seed."""
     sets = {
-        name: [scene.routed(path, "upload"), *trial.footage]
+        name: [span.routed(path, "upload"), *trial.footage]
         for name, path in videos.items()
         if name == "protected" or trial.train_on_controls
     }
     # As in the paper, the untrained forger never sees these frames, unless they are all there is.
     if "untrained" in trial.forgers:
-        sets["original"] = list(trial.footage or [scene.routed(source, "upload")])
-    clean = scene.clip(source, "upload", tools.finder)
+        sets["original"] = list(trial.footage or [span.routed(source, "upload")])
+    clean = span.clip(source, "upload", options.finder)
     forgers, checks = {}, []
     runs = list(product(sets, trial.architectures, trial.seeds))
     for count, (name, architecture, seed) in enumerate(runs, 1):
         plan = ForgerPlan(sets[name], [trial.target], seed, trial.config, scaled_network(architecture))
         forger = forgers[name, architecture, seed] = plan.train(
-            tools, f"Training forger {count} of {len(runs)}"
+            options, f"Training forger {count} of {len(runs)}"
         )
-        checks.append(ForgerCheck(architecture, seed, name, plan.check(forger, clean, tools)))
+        checks.append(ForgerCheck(architecture, seed, name, plan.check(forger, clean, options)))
     return forgers, checks

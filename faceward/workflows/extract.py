@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from faceward.workflows.options import RunOptions
 from faceward.workflows.protect import TrackSummary, summarise_tracks
-from faceward.workflows.tools import Tools
 from faceward_core.errors import InputError
 from faceward_core.faces.alignment import Framing
 from faceward_core.faces.crops import CROPS_FORMAT, Crops
@@ -28,7 +28,7 @@ class Extracted:
 
 
 def extract_faces(
-    sources: Sequence[str | Path], output: Path, framing: Framing, tools: Tools = Tools()
+    sources: Sequence[str | Path], output: Path, framing: Framing, options: RunOptions = RunOptions()
 ) -> Extracted:
     """`faces/NAME.png`, `masks/NAME.png` and `landmarks.json` in a new folder."""
     records, tracks, faceless = [], {}, []
@@ -46,18 +46,18 @@ def extract_faces(
 
         for index, source in enumerate(list_sources(sources)):
             if not is_photo(source):
-                footage = find_faces(source, tools.finder)
+                footage = find_faces(source, options.finder)
                 tracks[str(source)] = summarise_tracks(footage, ())
                 for frame, picture in enumerate(steps(read_frames(source), source.name, footage.frame_count)):
                     for number, track in enumerate(footage.tracks):
                         if frame in track.frames:
                             write(Crops.cut(picture, track.at(frame), framing), index, source, number, frame)
-            elif (crop := photo_crops(source, tools.finder, framing)) is not None:
+            elif (crop := photo_crops(source, options.finder, framing)) is not None:
                 write(crop, index, source, 0, 0)
             else:
                 faceless.append(source)
         if not records:
             raise InputError(", ".join(map(str, sources)), "no face found")
-        listing = {"format": CROPS_FORMAT, "finder": tools.finder.name, "faces": records}
+        listing = {"format": CROPS_FORMAT, "finder": options.finder.name, "faces": records}
         (folder / "landmarks.json").write_text(json.dumps(listing), encoding="utf-8")
-    return Extracted(output, tools.finder.name, len(records), tracks, faceless)
+    return Extracted(output, options.finder.name, len(records), tracks, faceless)

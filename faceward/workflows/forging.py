@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from faceward.workflows.fitting import Job, fit
-from faceward.workflows.tools import Tools
+from faceward.training.jobs import Job, fit
+from faceward.workflows.options import RunOptions
 from faceward_core.cache import cache_key, cached_file
 from faceward_core.faces.alignment import Framing
-from faceward_core.faces.clips import Clip
 from faceward_core.faces.crops import Crops
 from faceward_core.faces.extraction import Extractor
 from faceward_core.faces.finders import FaceFinder
 from faceward_core.files import file_digest
+from faceward_core.forgery.clips import Clip
+from faceward_core.forgery.competence import Competence, competence
+from faceward_core.forgery.forger import Forger
 from faceward_core.media.routes import ROUTES, Route, send
-from faceward_core.metrics.competence import Competence, competence
 from faceward_core.protect.checkpoints import Checkpoint
-from faceward_core.swap.forger import Forger
 
 ROUTES_FORMAT = 1
 # Protectors' seeds lie below this, so no forger ever shares one.
@@ -27,7 +27,7 @@ FORGER_SEEDS = 2**31
 
 
 @dataclass(frozen=True)
-class Scene:
+class FaceSpan:
     """A face in a range of frames, as the original shows it."""
 
     frames: range
@@ -59,25 +59,25 @@ class ForgerPlan:
     model: Mapping[str, Any] = field(default_factory=dict)
     """Replaces arguments of the config's model."""
 
-    def job(self, tools: Tools) -> Job:
-        data = {"a": list(map(str, self.footage)), "b": list(map(str, self.target)), **tools.data_settings}
+    def job(self, options: RunOptions) -> Job:
+        data = {"a": list(map(str, self.footage)), "b": list(map(str, self.target)), **options.data_settings}
         return Job(self.config, FORGER_SEEDS + self.seed, self.model, data)
 
-    def train(self, tools: Tools, description: str = "Training a forger") -> Forger:
-        return as_forger(fit(self.job(tools), tools.device, description), tools)
+    def train(self, options: RunOptions, description: str = "Training a forger") -> Forger:
+        return as_forger(fit(self.job(options), options.device, description), options)
 
-    def train_on(self, iterations: Sequence[int], tools: Tools) -> list[Forger]:
+    def train_on(self, iterations: Sequence[int], options: RunOptions) -> list[Forger]:
         """One run, as it stands after each of these rising numbers of iterations."""
         checkpoints: list[Checkpoint] = []
         for count in iterations:
-            job = replace(self, model={**self.model, "iterations": count}).job(tools)
+            job = replace(self, model={**self.model, "iterations": count}).job(options)
             checkpoints.append(
-                fit(job, tools.device, "Training a forger", checkpoints[-1].path if checkpoints else None)
+                fit(job, options.device, "Training a forger", checkpoints[-1].path if checkpoints else None)
             )
-        return [as_forger(checkpoint, tools) for checkpoint in checkpoints]
+        return [as_forger(checkpoint, options) for checkpoint in checkpoints]
 
-    def check(self, forger: Forger, clean: Clip, tools: Tools) -> Competence:
-        target: Crops = Extractor(tools.finder, forger.framing, limit=100).one_person(self.target)
+    def check(self, forger: Forger, clean: Clip, options: RunOptions) -> Competence:
+        target: Crops = Extractor(options.finder, forger.framing, limit=100).one_person(self.target)
         faces = clean.crops(forger.framing)[:32].frames(forger.device)
         return competence(forger.swapper.to(forger.device), faces, target.frames(forger.device))
 
@@ -89,5 +89,5 @@ def scaled_network(architecture: str) -> dict[str, Any]:
     return {"network": {"architecture": architecture, **narrower}}
 
 
-def as_forger(checkpoint: Checkpoint, tools: Tools) -> Forger:
-    return Forger(checkpoint.swapper(), Framing(checkpoint.network.size, checkpoint.coverage), tools.device)
+def as_forger(checkpoint: Checkpoint, options: RunOptions) -> Forger:
+    return Forger(checkpoint.swapper(), Framing(checkpoint.network.size, checkpoint.coverage), options.device)

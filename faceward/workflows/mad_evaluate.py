@@ -6,18 +6,18 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from faceward.workflows.configs import find_config
-from faceward.workflows.mad_systems import CnnTraining, Workshop
+from faceward.training.configs import find_config
+from faceward.workflows.mad_systems import CnnTraining, SystemFactory
 from faceward_core.devices import pick_device
 from faceward_core.errors import InputError, UsageError
 from faceward_core.files import check_output, write_text
 from faceward_core.metrics.biometric import intervals_by_person
 from faceward_core.morph.datasets import PeopleBy, read_dataset
-from faceward_core.morph.gallery import Gallery, labels_of
 from faceward_core.morph.making.chains import CHAINS
 from faceward_core.morph.making.toy import resolve_toy
 from faceward_core.morph.manifest import write_csv
-from faceward_core.morph.protocols import Experiments, Trial, best_trials
+from faceward_core.morph.protocols import Experiments, ScoredSet, best_scored_sets
+from faceward_core.morph.reader import FaceReader, labels_of
 from faceward_core.morph.samples import Sample, has_both_classes, people_in
 from faceward_core.progress import steps
 from faceward_core.report.morph_tables import write_evaluation_report
@@ -96,68 +96,72 @@ def evaluate_systems(config: Path, output: Path | None = None, device: str = "au
     output = output or settings.output
     for name in ("results.json", "report.html"):
         check_output(output / name, [config])
-    gallery = Gallery()
-    workshop = Workshop(gallery, pick_device(device), settings.seed, settings.cnn)
+    reader = FaceReader()
+    factory = SystemFactory(reader, pick_device(device), settings.seed, settings.cnn)
     try:
-        recipes = {
-            one.name: one for name in ["baseline", *settings.systems] for one in workshop.recipes(name)
+        candidates = {
+            one.name: one for name in ["baseline", *settings.systems] for one in factory.candidates(name)
         }
     except UsageError as error:
         raise InputError(config, f"systems: {error}") from error
     fusion = settings.fusion_plan()
-    if fusion and (unknown := {name for pair in fusion.pairs for name in pair} - set(recipes)):
+    if fusion and (unknown := {name for pair in fusion.pairs for name in pair} - set(candidates)):
         raise InputError(config, f"fusion.pairs names {min(unknown)!r}, which is not among the systems")
     listed = {name: dataset.read() for name, dataset in settings.datasets.items()}
-    sets = {name: gallery.usable(samples) for name, samples in listed.items()}
+    sets = {name: reader.usable(samples) for name, samples in listed.items()}
 
     experiments = Experiments(
-        gallery, sets, list(recipes.values()), settings.seed, settings.protocol == "paper"
+        reader, sets, list(candidates.values()), settings.seed, settings.protocol == "paper"
     )
-    trials = list(experiments.single_systems(settings.training_sets))
+    scored_sets = list(experiments.single_systems(settings.training_sets))
     if fusion:
-        trials += experiments.fusion(fusion.train, fusion.calibrate, fusion.pairs)
-    if not trials:
+        scored_sets += experiments.fusion(fusion.train, fusion.calibrate, fusion.pairs)
+    if not scored_sets:
         raise InputError(config, "its data sets have too few people to test on any that were not trained on")
 
-    shown = {id(trial) for trial in best_trials(trials)}
+    shown = {id(scored) for scored in best_scored_sets(scored_sets)}
     rows = [
-        _write_trial(trial, number, output, id(trial) in shown)
-        for number, trial in enumerate(steps(trials, "Writing results"), 1)
+        _write_scores(scored, number, output, id(scored) in shown)
+        for number, scored in enumerate(steps(scored_sets, "Writing results"), 1)
     ]
     results = {
         "version": RESULTS_VERSION,
         "protocol": settings.protocol,
         "seed": settings.seed,
         "report": str(output / "report.html"),
-        "left_out": sorted({str(fault) for fault in gallery.faults}),
+        "left_out": sorted({str(fault) for fault in reader.faults}),
         "results": rows,
     }
-    write_evaluation_report(output, results, [trial for trial in trials if id(trial) in shown])
+    write_evaluation_report(output, results, [scored for scored in scored_sets if id(scored) in shown])
     write_text(output / "results.json", json.dumps(results, indent=1))
     return results
 
 
-def _write_trial(trial: Trial, number: int, output: Path, shown: bool) -> dict[str, Any]:
+def _write_scores(scored: ScoredSet, number: int, output: Path, shown: bool) -> dict[str, Any]:
     """Write the score file, in bob's format, where a high score means bona fide."""
-    words = re.sub(r"[^A-Za-z0-9]+", "-", f"{trial.table} {trial.train} on {trial.test} {trial.system}")
+    words = re.sub(
+        r"[^A-Za-z0-9]+",
+        "-",
+        f"{scored.table} {scored.train} on {scored.test} {scored.system}",
+    )
     score_file = f"scores/{number:04}-{words[:150]}.csv"
     write_csv(
         output / score_file,
         ["claimed_id", "test_label", "is_bonafide", "attack_type", "score"],
         (
             ("+".join(sample.people), sample.path.as_posix(), not sample.is_morph, sample.tool, -float(score))
-            for sample, score in zip(trial.samples, trial.scores, strict=True)
+            for sample, score in zip(scored.samples, scored.scores, strict=True)
         ),
     )
-    is_morph = labels_of(trial.samples)
-    people = [sample.people for sample in trial.samples]
+    is_morph = labels_of(scored.samples)
+    people = [sample.people for sample in scored.samples]
     return {
-        **{name: getattr(trial, name) for name in ("table", "train", "test", "system", "shared_people")},
+        **{name: getattr(scored, name) for name in ("table", "train", "test", "system", "shared_people")},
         "in_table": shown,
-        "people": len(people_in(trial.samples)),
+        "people": len(people_in(scored.samples)),
         "bona_fide": int((~is_morph).sum()),
         "morphs": int(is_morph.sum()),
-        **trial.curve.summary(),
-        "intervals": intervals_by_person(trial.scores, is_morph, people) if shown else {},
+        **scored.curve.summary(),
+        "intervals": intervals_by_person(scored.scores, is_morph, people) if shown else {},
         "scores": score_file,
     }

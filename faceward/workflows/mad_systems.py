@@ -11,13 +11,13 @@ from pytorch_lightning import LightningDataModule, LightningModule
 
 from callbacks.progress import Progress
 from datamodules.portraits import ChosenPortraits
-from faceward.workflows.fitting import quiet_lightning, quiet_trainer
+from faceward.training.jobs import quiet_lightning, quiet_trainer
 from faceward_core.errors import UsageError
 from faceward_core.morph.backbones import check_architecture
 from faceward_core.morph.detector import Detector
-from faceward_core.morph.gallery import Gallery, labels_of
 from faceward_core.morph.lbp import PATTERNS
-from faceward_core.morph.protocols import Recipe
+from faceward_core.morph.protocols import Candidate
+from faceward_core.morph.reader import FaceReader, labels_of
 from faceward_core.morph.samples import Sample
 from faceward_core.morph.systems.cnn import CnnSystem, load_checkpoint
 from faceward_core.morph.systems.interface import System
@@ -42,25 +42,25 @@ class CnnTraining:
 
 
 @dataclass(frozen=True)
-class Workshop:
-    gallery: Gallery
+class SystemFactory:
+    reader: FaceReader
     device: torch.device
     seed: int
     cnn: CnnTraining
 
-    def recipes(self, name: str) -> list[Recipe]:
-        """One recipe, or for `lbp:all` one for each pattern. Files are read now, so a bad one fails early."""
+    def candidates(self, name: str) -> list[Candidate]:
+        """One candidate, or for `lbp:all` one for each pattern. Files are read now, so a bad one fails early."""
         kind, _, setting = name.partition(":")
         if name == "lbp:all":
-            return [recipe for pattern in PATTERNS for recipe in self.recipes(f"lbp:{pattern.name}")]
+            return [candidate for pattern in PATTERNS for candidate in self.candidates(f"lbp:{pattern.name}")]
         if kind in LINEAR_KINDS:
             feature_extractor(name)
-            return [Recipe(name, kind, partial(self._fit_linear, name))]
+            return [Candidate(name, kind, partial(self._fit_linear, name))]
         if kind == "cnn":
             check_architecture(setting)
-            return [Recipe(name, name, partial(self._train_cnn, setting))]
+            return [Candidate(name, name, partial(self._train_cnn, setting))]
         system, people = self._load(kind, Path(setting) if setting else None)
-        return [Recipe(name, name, lambda samples: system, people)]
+        return [Candidate(name, name, lambda samples: system, people)]
 
     def _load(self, kind: str, path: Path | None) -> tuple[System, frozenset[str]]:
         # A user who trains `default` with `mad fit` expects `mad evaluate` to know that name too.
@@ -74,11 +74,11 @@ class Workshop:
         raise UsageError(f"unknown system {kind!r}; the systems are {SYSTEM_NAMES}")
 
     def _fit_linear(self, name: str, samples: Sequence[Sample]) -> System:
-        return LinearSystem.fit(name, self.gallery.faces(samples), labels_of(samples))
+        return LinearSystem.fit(name, self.reader.faces(samples), labels_of(samples))
 
     def _train_cnn(self, architecture: str, samples: Sequence[Sample]) -> System:
         build = partial(MorphDetector, architecture, self.cnn.pretrained, self.cnn.learning_rate)
-        data = ChosenPortraits(self.gallery, samples, self.cnn.batch_size)
+        data = ChosenPortraits(self.reader, samples, self.cnn.batch_size)
         return CnnSystem(self.train(build, data, self.cnn.epochs).network, self.device)
 
     def train(self, build: Callable[[], Model], data: LightningDataModule, epochs: int) -> Model:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from faceward.workflows.estimate import estimate_seconds
-from faceward.workflows.tools import Tools
+from faceward.training.estimate import estimate_seconds
+from faceward.workflows.options import RunOptions
 from faceward_core.errors import InputError, UsageError
 from faceward_core.faces.alignment import Framing
 from faceward_core.faces.extraction import is_photo, list_sources, tracks_of
@@ -24,7 +24,7 @@ from faceward_core.protect.perturber import MAX_EPSILON, Perturber
 
 # Lightning takes seconds to import, so it is left until there is something to train.
 if TYPE_CHECKING:
-    from faceward.workflows.fitting import Job
+    from faceward.training.jobs import Job
 
 DEFAULT_METHOD = "tremor"
 DEFAULT_EPSILON = 2.0
@@ -53,7 +53,9 @@ class Recipe:
         if self.epsilon is not None and not 0 < self.epsilon <= MAX_EPSILON:
             raise UsageError(f"epsilon is in levels of 255, above 0 and at most {MAX_EPSILON}")
 
-    def plan(self, videos: Sequence[Path], tracks: list[int] | None, tools: Tools) -> "Perturber | Job":
+    def plan(
+        self, videos: Sequence[Path], tracks: list[int] | None, options: RunOptions
+    ) -> "Perturber | Job":
         """The perturber if it needs no training, and otherwise the training."""
         saved = Checkpoint(self.checkpoint) if self.checkpoint else None
         method = self.method or (saved and saved.method) or DEFAULT_METHOD
@@ -67,7 +69,7 @@ class Recipe:
         if method in CONTROLS:
             kind, framing = CONTROLS[method]
             return kind(framing, epsilon, self.seed)
-        from faceward.workflows.fitting import Job
+        from faceward.training.jobs import Job
 
         model: dict[str, Any] = {"epsilon": epsilon}
         if saved:
@@ -78,7 +80,7 @@ class Recipe:
             "a_extra": list(map(str, self.footage)),
             "b": str(self.target),
             "tracks": tracks,
-            **tools.data_settings,
+            **options.data_settings,
         }
         return Job(_CONFIG_PREFIXES[method] + PRESETS[self.preset], self.seed, model, data)
 
@@ -110,19 +112,19 @@ class Protected:
     seconds: float
 
 
-def trained(plan: "Perturber | Job", tools: Tools) -> Perturber:
+def trained(plan: "Perturber | Job", options: RunOptions) -> Perturber:
     if isinstance(plan, Perturber):
         return plan
-    from faceward.workflows.fitting import fit
+    from faceward.training.jobs import fit
 
-    return fit(plan, tools.device, "Training the protection").perturber()
+    return fit(plan, options.device, "Training the protection").perturber()
 
 
 def protect_video(
     video: str | Path,
     output: Path,
     recipe: Recipe = Recipe(),
-    tools: Tools = Tools(),
+    options: RunOptions = RunOptions(),
     *,
     tracks: Sequence[int] | None = None,
     person: Path | None = None,
@@ -135,10 +137,10 @@ def protect_video(
 
     `confirm_long_run` gets the estimate of a run of over an hour, and may raise to stop it.
     """
-    started, source, device = time.monotonic(), resolve(video), tools.device
+    started, source, device = time.monotonic(), resolve(video), options.device
     others = list_sources([*recipe.footage, recipe.target])
     container_for(output)
-    check_output(output, [source, *others, *filter(None, [recipe.checkpoint, person])])
+    check_output(output, [source, *others, *filter(None, [recipe.checkpoint, person])], overwrite=True)
     if is_photo(source):
         raise InputError(
             source, "is a photo; protection works on the change from frame to frame, so it needs a video"
@@ -148,15 +150,15 @@ def protect_video(
             source, "is already protected; start from the original, or pass --again to add to it"
         )
     check_rewritable(source, output)
-    footage = find_faces(source, tools.finder)
+    footage = find_faces(source, options.finder)
     chosen = (
-        tracks_of(person, footage, tools.finder, tools.face_models) if person else footage.checked(tracks)
+        tracks_of(person, footage, options.finder, options.face_models) if person else footage.checked(tracks)
     )
-    plan = recipe.plan([source], chosen, tools)
+    plan = recipe.plan([source], chosen, options)
     seconds = estimate_seconds(plan, sum(len(footage.tracks[number].frames) for number in chosen), device)
     if seconds > LONG_RUN_SECONDS:
         confirm_long_run(seconds)
-    perturber = trained(plan, tools)
+    perturber = trained(plan, options)
     share = write_protected(footage, chosen, perturber, output, device, crf, keep_location)
     return Protected(
         source,
@@ -164,7 +166,7 @@ def protect_video(
         perturber.method,
         perturber.epsilon,
         round(share, 3),
-        tools.finder.name,
+        options.finder.name,
         footage.frame_count,
         summarise_tracks(footage, chosen),
         footage.times_without(chosen),

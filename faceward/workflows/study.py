@@ -8,16 +8,17 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from faceward.workflows.configs import find_config
-from faceward.workflows.fitting import Job
-from faceward.workflows.forging import ForgerPlan, Scene, scaled_network
+from faceward.training.configs import find_config
+from faceward.training.jobs import Job
+from faceward.workflows.forging import FaceSpan, ForgerPlan, scaled_network
+from faceward.workflows.options import RunOptions
 from faceward.workflows.protect import Recipe, trained
-from faceward.workflows.tools import Tools
 from faceward_core.cache import cache_key, cached_file
 from faceward_core.errors import InputError, UsageError
 from faceward_core.faces.extraction import list_sources
 from faceward_core.faces.footage import Footage, find_faces
 from faceward_core.files import write_text
+from faceward_core.forgery.forger import Forgery
 from faceward_core.media.routes import ROUTES
 from faceward_core.progress import tell
 from faceward_core.protect.application import write_protected
@@ -25,7 +26,6 @@ from faceward_core.protect.perturber import Perturber
 from faceward_core.report.study import Cell, study_tables
 from faceward_core.settings import load_settings
 from faceward_core.swap.architectures import LAYOUTS
-from faceward_core.swap.forger import Forgery
 
 STUDY_FORMAT = 1
 
@@ -70,9 +70,11 @@ class StudyConfig:
 
 
 class Study:
-    def __init__(self, config: str | Path, data: Path, output: Path, tools: Tools = Tools()) -> None:
+    def __init__(
+        self, config: str | Path, data: Path, output: Path, options: RunOptions = RunOptions()
+    ) -> None:
         self.config = load_settings(find_config(config), StudyConfig)
-        self.output, self.tools = output, tools
+        self.output, self.options = output, options
         self.a, self.targets = data / self.config.a, {"B": data / self.config.b, "C": data / self.config.c}
         first = self.config.architectures[0]
         swappers = [(first, "B"), (first, "C"), *((other, "B") for other in self.config.architectures[1:])]
@@ -114,7 +116,7 @@ class Study:
             ForgerPlan([self.a], [target], config=self.config.forger) for target in self.targets.values()
         ]
         jobs = [plan for plan in plans if isinstance(plan, Job)] + [
-            forger.job(self.tools) for forger in forgers
+            forger.job(self.options) for forger in forgers
         ]
         return cache_key(STUDY_FORMAT, asdict(self.config), [job.key() for job in jobs])
 
@@ -139,27 +141,27 @@ class Study:
         recipe = Recipe(
             method, self.config.epsilon, self.config.preset, rest, self.targets["B"], self.config.seed
         )
-        return recipe.plan(protected, None, self.tools)
+        return recipe.plan(protected, None, self.options)
 
     def _protected(self, method: str, footage: Footage) -> Path:
         def write(entry: Path) -> None:
-            perturber = trained(self._plan(method), self.tools)
-            write_protected(footage, footage.checked(None), perturber, entry, self.tools.device)
+            perturber = trained(self._plan(method), self.options)
+            write_protected(footage, footage.checked(None), perturber, entry, self.options.device)
 
         return cached_file("protected", f"{cache_key(self._key, method, footage.key)}.mkv", write)
 
     def _measure(self, cell: Cell) -> list[dict[str, Any]]:
-        config, tools = self.config, self.tools
-        footages = [find_faces(video, tools.finder) for video in self._videos[0]]
+        config, options = self.config, self.options
+        footages = [find_faces(video, options.finder) for video in self._videos[0]]
         tracks = [footage.tracks[footage.most_prominent()] for footage in footages]
-        scenes = [Scene(track.frames, track.landmarks) for track in tracks]
+        spans = [FaceSpan(track.frames, track.landmarks) for track in tracks]
         methods = [cell.trained_on] if cell.trained_on else list(config.methods)
         if methods[0] == config.methods[0]:
             methods += config.controls
         files = {method: [self._protected(method, footage) for footage in footages] for method in methods}
         seen = [
-            scene.routed(file, config.route)
-            for scene, file in zip(scenes, files.get(cell.trained_on or "", []), strict=False)
+            span.routed(file, config.route)
+            for span, file in zip(spans, files.get(cell.trained_on or "", []), strict=False)
         ]
         network = (
             scaled_network(cell.architecture)
@@ -172,17 +174,17 @@ class Study:
         extended = cell.trained_on and (cell.architecture, cell.target) == (config.architectures[0], "B")
         lengths = config.iterations if extended else config.iterations[:1]
         clean = [
-            scene.clip(footage.path, config.route, tools.finder)
-            for scene, footage in zip(scenes, footages, strict=True)
+            span.clip(footage.path, config.route, options.finder)
+            for span, footage in zip(spans, footages, strict=True)
         ]
         rows = []
-        for iterations, forger in zip(lengths, plan.train_on(lengths, tools), strict=True):
-            learned = plan.check(forger, clean[0], tools).learned_to_swap
+        for iterations, forger in zip(lengths, plan.train_on(lengths, options), strict=True):
+            learned = plan.check(forger, clean[0], options).learned_to_swap
             clean_swaps = [forger.swap(clip, clip.pixels)[0] for clip in clean]
             for method, paths in files.items():
                 clips = (
-                    scene.clip(path, config.route, tools.finder)
-                    for scene, path in zip(scenes, paths, strict=True)
+                    span.clip(path, config.route, options.finder)
+                    for span, path in zip(spans, paths, strict=True)
                 )
                 forgeries = (
                     Forgery.make(forger, *clip) for clip in zip(clean, clips, clean_swaps, strict=True)

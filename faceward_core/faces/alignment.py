@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from faceward_core.faces.shape import AVERAGE_SHAPE, bounding_box, pixel_window
+from faceward_core.media.pixels import rescale
 
 # The jaw line slides with pose, so only brows, eyes, nose and mouth are fitted.
 INNER_LANDMARKS = slice(17, 68)
@@ -47,21 +48,14 @@ def fit_similarity(source: np.ndarray, target: np.ndarray) -> np.ndarray:
     return np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag], [0, 0, 1]])
 
 
-def transform(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
+def map_points(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
     return points @ matrix[:2, :2].T + matrix[:2, 2]
-
-
-def resize(picture: np.ndarray, height: int, width: int) -> np.ndarray:
-    """Antialiased resizing of (height, width, channels) uint8 pixels."""
-    pixels = torch.from_numpy(np.ascontiguousarray(picture))[None].permute(0, 3, 1, 2)
-    resized = functional.interpolate(pixels, (height, width), mode="bilinear", antialias=True)
-    return resized[0].permute(1, 2, 0).contiguous().numpy()
 
 
 def crop_window(matrix: np.ndarray, size: int, height: int, width: int) -> tuple[slice, slice]:
     """The part of the picture that the crop covers."""
     corners = np.array([[-1, -1], [size, -1], [-1, size], [size, size]])
-    return pixel_window(bounding_box(transform(np.linalg.inv(matrix), corners)), height, width)
+    return pixel_window(bounding_box(map_points(np.linalg.inv(matrix), corners)), height, width)
 
 
 def cut_crop(picture: np.ndarray, matrix: np.ndarray, size: int) -> Tensor:
@@ -72,7 +66,7 @@ def cut_crop(picture: np.ndarray, matrix: np.ndarray, size: int) -> Tensor:
     scale = float(np.hypot(*matrix[0, :2]))
     oversampling = 1 if scale >= 1 else 2
     if scale < 0.4:
-        region = resize(region, max(1, round(height * 2 * scale)), max(1, round(width * 2 * scale)))
+        region = rescale(region, 2 * scale, "bilinear")
     to_region = _to_unit(columns.start, rows.start, width, height) @ np.linalg.inv(matrix)
     source = torch.from_numpy(region.astype(np.float32)).permute(2, 0, 1)
     side = size * oversampling

@@ -3,17 +3,26 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from faceward_core.faces.alignment import Framing, cut_crop, transform
-from faceward_core.faces.masks import face_mask
-from faceward_core.swap.batches import Frames
+from faceward_core.faces.alignment import Framing, cut_crop, map_points
+from faceward_core.faces.shape import face_mask
 
 CROPS_FORMAT = 1
+
+
+class Frames(NamedTuple):
+    """Faces as they are in the video."""
+
+    faces: Tensor
+    masks: Tensor
+    ids: Tensor
+    """One number a face, on the CPU, that rises by one from each frame of a track to the next."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +39,7 @@ class Crops:
     @classmethod
     def cut(cls, picture: np.ndarray, landmarks: np.ndarray, framing: Framing, face_id: int = 0) -> "Crops":
         matrix = framing.fit(landmarks)
-        mask = torch.from_numpy(face_mask(transform(matrix, landmarks), framing.size, framing.size))
+        mask = torch.from_numpy(face_mask(map_points(matrix, landmarks), framing.size, framing.size))
         pixels = torch.cat([cut_crop(picture, matrix, framing.size), (mask[None] * 255).round().byte()])
         points = torch.tensor(landmarks, dtype=torch.float32)
         return cls(pixels[None], points[None], torch.from_numpy(matrix)[None], torch.tensor([face_id]))

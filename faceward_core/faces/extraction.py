@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from faceward_core.cache import cache_key, cached_file
+from faceward_core.cache import cache_key, cached
 from faceward_core.errors import InputError
-from faceward_core.faces.alignment import Framing, resize
+from faceward_core.faces.alignment import Framing
 from faceward_core.faces.crops import CROPS_FORMAT, Crops
 from faceward_core.faces.finders import FaceFinder
 from faceward_core.faces.footage import IDS_PER_TRACK, Footage, find_faces
@@ -19,6 +19,7 @@ from faceward_core.faces.selection import SAMPLES_PER_TRACK, embed, main_person,
 from faceward_core.faces.tracking import scan
 from faceward_core.files import file_digest
 from faceward_core.media.photos import PHOTO_SUFFIXES, find_photos, read_photo
+from faceward_core.media.pixels import rescale
 from faceward_core.media.samples import resolve
 from faceward_core.media.video import find_videos, read_frames
 from faceward_core.progress import steps
@@ -75,7 +76,7 @@ def video_crops(
         Crops.join(crops[face] for face in faces).save(entry)
 
     key = cache_key(CROPS_FORMAT, footage.key, list(tracks), framing, limit, per_track)
-    return Crops.load(cached_file("crops", f"{key}.safetensors", write))
+    return cached("crops", f"{key}.safetensors", write, Crops.load)
 
 
 def _thinned(frames: range, count: int | None) -> range:
@@ -89,9 +90,7 @@ def photo_crops(path: Path, finder: FaceFinder, framing: Framing) -> Crops | Non
 
     def write(entry: Path) -> None:
         zoom = min(1.0, PHOTO_SCAN_SIDE / max(picture.shape))
-        boxes = (
-            scan(resize(picture, *(max(1, round(side * zoom)) for side in picture.shape[:2])), finder) / zoom
-        )
+        boxes = scan(rescale(picture, zoom, "bilinear"), finder) / zoom
         if len(boxes) == 0:
             entry.touch()
             return
@@ -100,8 +99,7 @@ def photo_crops(path: Path, finder: FaceFinder, framing: Framing) -> Crops | Non
             picture, finder.landmarks(picture, largest), framing, int(key[:8], 16) * IDS_PER_TRACK
         ).save(entry)
 
-    entry = cached_file("crops", f"{key}.safetensors", write)
-    return Crops.load(entry) if entry.stat().st_size else None
+    return cached("crops", f"{key}.safetensors", write, lambda e: Crops.load(e) if e.stat().st_size else None)
 
 
 def tracks_of(photo: Path, footage: Footage, finder: FaceFinder, models: Path | None) -> list[int]:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import load_file, save_file
 
-from faceward_core.cache import cache_key, cached_file
+from faceward_core.cache import cache_key, cached
 from faceward_core.errors import InputError
 from faceward_core.faces.finders import FaceFinder
 from faceward_core.faces.tracking import SMALLEST_FACE, Track, track_faces
@@ -88,8 +88,12 @@ def find_faces(path: Path, finder: FaceFinder, required: bool = True) -> Footage
         arrays["times"] = np.array([*times, times[-1] + float(1 / info.rate)])
         save_file(arrays, entry, {"format": str(TRACKS_FORMAT)})
 
-    stored = load_file(cached_file("tracks", f"{key}.safetensors", write))
-    tracks = [Track(start, stored[str(number)]) for number, start in enumerate(stored["starts"].tolist())]
-    if required and not tracks:
+    def read(entry: Path) -> Footage:
+        stored = load_file(entry)
+        tracks = [Track(start, stored[str(number)]) for number, start in enumerate(stored["starts"].tolist())]
+        return Footage(path, key, stored["times"], tracks)
+
+    footage = cached("tracks", f"{key}.safetensors", write, read)
+    if required and not footage.tracks:
         raise InputError(path, f"no face found (faces must be at least {SMALLEST_FACE} pixels wide)")
-    return Footage(path, key, stored["times"], tracks)
+    return footage

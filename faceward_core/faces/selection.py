@@ -5,7 +5,7 @@ import torch
 from kornia.filters import laplacian
 from torch import Tensor
 
-from faceward_core.faces.alignment import transform
+from faceward_core.faces.alignment import map_points
 from faceward_core.faces.crops import Crops
 from faceward_core.faces.footage import IDS_PER_TRACK
 from faceward_core.faces.identity import SAME_PERSON_DISTANCE, Recogniser
@@ -38,6 +38,6 @@ def embed(track: Crops, recogniser: Recogniser) -> Tensor:
     """Who the crops of one track show."""
     embeddings = []
     for pick in np.unique(np.linspace(0, len(track) - 1, SAMPLES_PER_TRACK).astype(int)):
-        landmarks = transform(track.matrices[pick].numpy(), track.landmarks[pick].numpy())
+        landmarks = map_points(track.matrices[pick].numpy(), track.landmarks[pick].numpy())
         embeddings.append(recogniser.embed(track.pixels[pick, :3].permute(1, 2, 0).numpy(), landmarks))
     return torch.from_numpy(np.mean(embeddings, 0))

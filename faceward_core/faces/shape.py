@@ -1,6 +1,7 @@
-"""The average face: 68 landmarks in the iBUG order, and boxes around landmarks."""
+"""The average face: 68 landmarks in the iBUG order, and the box and the mask of any such shape."""
 
 import numpy as np
+from scipy.spatial import ConvexHull
 
 # Thousandths of a HOG detector's box: the mean over the two built-in portraits and their mirror images.
 _POINTS = """
@@ -35,3 +36,18 @@ def overlap(first: np.ndarray, second: np.ndarray) -> float:
     """Intersection over union of two boxes."""
     shared = np.clip(np.minimum(first[2:], second[2:]) - np.maximum(first[:2], second[:2]), 0, None).prod()
     return float(shared / ((first[2:] - first[:2]).prod() + (second[2:] - second[:2]).prod() - shared))
+
+
+# The jaw with the bridge of the nose, and the brows with the cheekbones and the tip of the nose.
+_PARTS = ([*range(17), 27], [0, 1, 15, 16, *range(17, 27), 33])
+
+
+def face_mask(landmarks: np.ndarray, height: int, width: int) -> np.ndarray:
+    """The union of convex hulls as float32 in 0..1, with an edge one pixel soft."""
+    y, x = np.arange(height, dtype=np.float32)[:, None], np.arange(width, dtype=np.float32)
+    distances = []
+    for part in _PARTS:
+        # QJ lets Qhull accept the collinear points of a failed fit.
+        sides = ConvexHull(landmarks[part], qhull_options="QJ").equations.astype(np.float32)[..., None, None]
+        distances.append((sides[:, 0] * x + (sides[:, 1] * y + sides[:, 2])).max(0))
+    return np.clip(0.5 - np.min(distances, 0), 0, 1)

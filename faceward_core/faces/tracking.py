@@ -10,10 +10,9 @@ import numpy as np
 import torch
 from scipy.ndimage import gaussian_filter1d
 
-from faceward_core.faces.alignment import resize
 from faceward_core.faces.finders import FaceFinder
 from faceward_core.faces.following import Follower
-from faceward_core.media.pixels import to_grey
+from faceward_core.media.pixels import rescale, resize, to_grey
 
 SMALLEST_FACE = 40
 MAX_SCAN_PIXELS = 3840 * 2160
@@ -55,8 +54,8 @@ def scan(picture: np.ndarray, finder: FaceFinder) -> np.ndarray:
     """All faces of SMALLEST_FACE pixels or more."""
     height, width = picture.shape[:2]
     zoom = min(max(1.0, finder.smallest_face / SMALLEST_FACE), (MAX_SCAN_PIXELS / (height * width)) ** 0.5)
-    seen = picture if finder.sees_colour else to_grey(picture)[..., None]
-    return finder.detect(resize(seen, round(height * zoom), round(width * zoom)).squeeze()) / zoom
+    seen = picture if finder.sees_colour else to_grey(picture)
+    return finder.detect(rescale(seen, zoom, "bilinear")) / zoom
 
 
 def track_faces(pictures: Iterable[np.ndarray], finder: FaceFinder) -> list[Track]:
@@ -112,7 +111,7 @@ def _chunks(pictures: Iterable[np.ndarray]) -> Iterator[_Chunk]:
     index = 0
     for index, picture in enumerate(pictures):
         stride = max(1, picture.shape[0] // 64)
-        thumbnail = resize(picture[::stride, ::stride], 16, 16).astype(np.int16)
+        thumbnail = resize(picture[::stride, ::stride], 16, 16, "bilinear").astype(np.int16)
         if previous is None or np.abs(thumbnail - previous).mean() > CUT_LEVELS:
             if chunk:
                 yield _Chunk(index - len(chunk), chunk, False)

@@ -15,7 +15,7 @@ _STRENGTHS = ((4.0, 6.0), (3.0, 4.5), (3.0, 4.5))
 _STEPS_PER_LEVEL = 16
 
 
-def denoise(frames: Iterable[av.VideoFrame]) -> Iterator[av.VideoFrame]:
+def hqdn3d(frames: Iterable[av.VideoFrame]) -> Iterator[av.VideoFrame]:
     history: list[np.ndarray] = []
     for frame in frames:
         planes = plane_arrays(frame)

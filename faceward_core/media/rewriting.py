@@ -12,7 +12,7 @@ from av.container import InputContainer, OutputContainer
 from av.video.reformatter import VideoReformatter
 
 from faceward_core.errors import InputError
-from faceward_core.files import atomic_output, remove_leftovers
+from faceward_core.files import atomic_output
 from faceward_core.media import encoding
 from faceward_core.media.filters import chroma_location
 from faceward_core.media.planes import Change, add_change
@@ -45,7 +45,6 @@ def rewrite_video(
 ) -> None:
     with open_video(source) as (container, stream):
         first = next(decode(source, container, stream))
-    remove_leftovers(destination)
     with open_video(source) as (container, stream), atomic_output(destination) as partial:
         output = encoding.open_output(partial)
         try:

@@ -9,7 +9,7 @@ from typing import cast
 
 import av
 
-from faceward_core.media.denoise import denoise
+from faceward_core.media.denoise import hqdn3d
 from faceward_core.media.encoding import convert, write_frames
 from faceward_core.media.filters import Stage, filtered
 from faceward_core.media.planes import plane_arrays
@@ -49,7 +49,7 @@ ROUTES = {
     "crf28": Route("H.264 at CRF 28", crf=28),
     "half_rate": Route("every second frame dropped", stride=2),
     "smoothed": Route("neighbouring frames averaged 1:2:1", filtered("tmix", "frames=3:weights=1 2 1")),
-    "denoised": Route("the hqdn3d denoiser", denoise),
+    "denoised": Route("the hqdn3d denoiser", hqdn3d),
     "half_size": Route("scaled to half size and back", _half_size),
     "jpeg": Route("frames saved as JPEG, quantiser 5", _jpeg_frames),
     "blur": Route("Gaussian blur of 1 pixel", filtered("gblur", "sigma=1")),

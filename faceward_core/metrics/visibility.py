@@ -1,5 +1,6 @@
 """How visible the difference between two videos is."""
 
+import logging
 import math
 from dataclasses import dataclass
 
@@ -7,7 +8,23 @@ import torch
 from torch import Tensor
 from torchmetrics.functional.image import structural_similarity_index_measure
 
-from faceward_core.metrics.perception import video_quality
+DISPLAY = "standard_fhd"
+
+
+@torch.no_grad()
+def video_quality(
+    test: Tensor, reference: Tensor, rate: float, device: torch.device, zoom: float = 1.0
+) -> float:
+    """JOD. Videos that were scaled by `zoom` are judged as at their full size."""
+    # Importing cvvdp makes torch look for a CUDA compiler and complain.
+    logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)
+    import pycvvdp
+
+    display = pycvvdp.vvdp_display_geometry.load(DISPLAY)
+    geometry = pycvvdp.vvdp_display_geometry(display.resolution, ppd=display.get_ppd() * zoom)
+    metric = pycvvdp.cvvdp(DISPLAY, display_geometry=geometry, quiet=True, device=device)
+    return float(metric.predict(test.contiguous(), reference.contiguous(), "FCHW", rate)[0])
+
 
 # Equal videos have no finite PSNR, and JSON has no infinity.
 MAX_PSNR = 100.0

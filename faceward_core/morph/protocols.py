@@ -8,7 +8,7 @@ from itertools import combinations, product
 import numpy as np
 
 from faceward_core.metrics.biometric import ErrorCurve
-from faceward_core.morph.gallery import Gallery, labels_of
+from faceward_core.morph.reader import FaceReader, labels_of
 from faceward_core.morph.samples import Sample, has_both_classes, people_in
 from faceward_core.morph.splits import split, without
 from faceward_core.morph.systems.interface import System
@@ -19,7 +19,7 @@ PRETRAINED = "pretrained"
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Candidate:
     """How to get a system. Settings of one `family` compete for one row of a table.
 
     A pretrained system ignores the samples, and lists the people that it was trained on.
@@ -32,7 +32,7 @@ class Recipe:
 
 
 @dataclass(frozen=True)
-class Trial:
+class ScoredSet:
     """One system's scores on one test set. `shared_people` were trained or calibrated on as well."""
 
     table: str
@@ -54,17 +54,17 @@ class Experiments:
 
     def __init__(
         self,
-        gallery: Gallery,
+        reader: FaceReader,
         sets: Mapping[str, list[Sample]],
-        recipes: Sequence[Recipe],
+        candidates: Sequence[Candidate],
         seed: int,
         share: bool,
     ) -> None:
-        self.gallery, self.sets, self.recipes, self.seed, self.share = gallery, sets, recipes, seed, share
+        self.reader, self.sets, self.candidates, self.seed, self.share = reader, sets, candidates, seed, share
         self._fitted: dict[tuple[str, tuple[Sample, ...]], tuple[System, dict[Sample, float]]] = {}
 
-    def single_systems(self, training_sets: Sequence[str]) -> Iterator[Trial]:
-        trainable = [recipe for recipe in self.recipes if recipe.pretrained_on is None]
+    def single_systems(self, training_sets: Sequence[str]) -> Iterator[ScoredSet]:
+        trainable = [candidate for candidate in self.candidates if candidate.pretrained_on is None]
         for train, test in steps(list(product(training_sets if trainable else (), self.sets)), "Evaluating"):
             training, testing = split(
                 self.sets[train], self.sets[test], self.seed, self.share and train != test
@@ -72,18 +72,20 @@ class Experiments:
             if not _usable(f"{train} on {test}", training, testing):
                 continue
             shared = len(people_in(training) & people_in(testing))
-            for recipe in trainable:
-                scores = self._scores(recipe, training, testing)
+            for candidate in trainable:
+                scores = self._scores(candidate, training, testing)
                 table = "intra" if train == test else "cross"
-                yield Trial(table, train, test, recipe.name, recipe.family, testing, scores, shared)
-        for recipe, test in product(self.recipes, self.sets):
-            if recipe.pretrained_on is not None:
-                testing = without(self.sets[test], recipe.pretrained_on)
-                if _usable(f"{recipe.name} on {test}", testing):
-                    scores = self._scores(recipe, [], testing)
-                    yield Trial("cross", PRETRAINED, test, recipe.name, recipe.family, testing, scores, 0)
+                yield ScoredSet(table, train, test, candidate.name, candidate.family, testing, scores, shared)
+        for candidate, test in product(self.candidates, self.sets):
+            if candidate.pretrained_on is not None:
+                testing = without(self.sets[test], candidate.pretrained_on)
+                if _usable(f"{candidate.name} on {test}", testing):
+                    scores = self._scores(candidate, [], testing)
+                    yield ScoredSet(
+                        "cross", PRETRAINED, test, candidate.name, candidate.family, testing, scores, 0
+                    )
 
-    def fusion(self, train: str, calibrate: str, pairs: Sequence[tuple[str, str]]) -> Iterator[Trial]:
+    def fusion(self, train: str, calibrate: str, pairs: Sequence[tuple[str, str]]) -> Iterator[ScoredSet]:
         """Without `pairs`, every two families are fused, each in its best setting on the calibration set."""
         for test in [name for name in self.sets if name not in (train, calibrate)]:
             allowed, testing = split(
@@ -95,47 +97,53 @@ class Experiments:
             )
             if not _usable(f"fusion on {test}", training, calibration):
                 continue
-            by_name = {recipe.name: recipe for recipe in self.recipes}
+            by_name = {candidate.name: candidate for candidate in self.candidates}
             named = [(by_name[first], by_name[second]) for first, second in pairs]
             for pair in named or combinations(self._best_of_families(training, calibration), 2):
-                name = " + ".join(recipe.name for recipe in pair)
+                name = " + ".join(candidate.name for candidate in pair)
                 unseen = without(
-                    testing, {person for recipe in pair for person in recipe.pretrained_on or ()}
+                    testing, {person for candidate in pair for person in candidate.pretrained_on or ()}
                 )
                 if _usable(f"{name} on {test}", unseen):
                     known, new = (
-                        np.column_stack([self._scores(recipe, training, samples) for recipe in pair])
+                        np.column_stack([self._scores(candidate, training, samples) for candidate in pair])
                         for samples in (calibration, unseen)
                     )
                     scores = fuse(known, labels_of(calibration), new)
                     shared = len(people_in(allowed) & people_in(unseen))
-                    yield Trial(
+                    yield ScoredSet(
                         "fusion", f"{train}, then {calibrate}", test, name, name, unseen, scores, shared
                     )
 
-    def _best_of_families(self, training: Sequence[Sample], calibration: Sequence[Sample]) -> list[Recipe]:
-        def error(recipe: Recipe) -> float:
-            return ErrorCurve.of(self._scores(recipe, training, calibration), labels_of(calibration)).eer
+    def _best_of_families(self, training: Sequence[Sample], calibration: Sequence[Sample]) -> list[Candidate]:
+        def error(candidate: Candidate) -> float:
+            return ErrorCurve.of(self._scores(candidate, training, calibration), labels_of(calibration)).eer
 
-        families = dict.fromkeys(recipe.family for recipe in self.recipes if recipe.family != "baseline")
-        return [min((one for one in self.recipes if one.family == family), key=error) for family in families]
+        families = dict.fromkeys(
+            candidate.family for candidate in self.candidates if candidate.family != "baseline"
+        )
+        return [
+            min((one for one in self.candidates if one.family == family), key=error) for family in families
+        ]
 
-    def _scores(self, recipe: Recipe, training: Sequence[Sample], samples: Sequence[Sample]) -> np.ndarray:
-        key = (recipe.name, tuple(training) if recipe.pretrained_on is None else ())
+    def _scores(
+        self, candidate: Candidate, training: Sequence[Sample], samples: Sequence[Sample]
+    ) -> np.ndarray:
+        key = (candidate.name, tuple(training) if candidate.pretrained_on is None else ())
         if key not in self._fitted:
-            self._fitted[key] = (recipe.make(training), {})
+            self._fitted[key] = (candidate.make(training), {})
         system, known = self._fitted[key]
         if new := [sample for sample in samples if sample not in known]:
-            known.update(zip(new, system.score(self.gallery.faces(new)), strict=True))
+            known.update(zip(new, system.score(self.reader.faces(new)), strict=True))
         return np.array([known[sample] for sample in samples])
 
 
-def best_trials(trials: Sequence[Trial]) -> list[Trial]:
+def best_scored_sets(scored_sets: Sequence[ScoredSet]) -> list[ScoredSet]:
     """As in the paper, each family's best setting on each test set, which flatters a large family."""
-    cells: dict[tuple[str, ...], list[Trial]] = {}
-    for trial in trials:
-        cells.setdefault((trial.table, trial.train, trial.test, trial.family), []).append(trial)
-    return [min(cell, key=lambda trial: (trial.curve.eer, -trial.curve.auc)) for cell in cells.values()]
+    cells: dict[tuple[str, ...], list[ScoredSet]] = {}
+    for scored in scored_sets:
+        cells.setdefault((scored.table, scored.train, scored.test, scored.family), []).append(scored)
+    return [min(cell, key=lambda scored: (scored.curve.eer, -scored.curve.auc)) for cell in cells.values()]
 
 
 def _usable(what: str, *parts: Sequence[Sample]) -> bool:

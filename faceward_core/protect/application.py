@@ -1,15 +1,21 @@
-"""Write a protected copy of a video."""
+"""Write a protected copy of a video, within the limit of visibility on that very video."""
 
 from collections.abc import Sequence
+from itertools import tee
 from pathlib import Path
 
+import numpy as np
 import torch
+from torch.nn import functional
 
 from faceward_core.faces.footage import Footage
+from faceward_core.faces.shape import bounding_box, pixel_window
 from faceward_core.media.encoding import DEFAULT_CRF
+from faceward_core.media.planes import Change
 from faceward_core.media.rewriting import rewrite_video
+from faceward_core.media.video import probe, read_frames
+from faceward_core.metrics.visibility import video_quality
 from faceward_core.progress import steps
-from faceward_core.protect.calibration import allowed_share
 from faceward_core.protect.changes import Changes
 from faceward_core.protect.perturber import Perturber
 
@@ -35,3 +41,43 @@ def write_protected(
         keep_location,
     )
     return share
+
+
+SAMPLE_FRAMES = 48
+# A wider face is judged scaled down and from as much closer; the change has no fine detail to lose.
+MAX_WIDTH = 128
+ROUNDS = 4
+
+
+def allowed_share(
+    footage: Footage, tracks: Sequence[int], perturber: Perturber, device: torch.device
+) -> float:
+    """How much of the change, at most 1, keeps the start of the most prominent face within the budget's JOD."""
+    limit = perturber.budget.jod_loss
+    number = footage.most_prominent(tracks)
+    track = footage.tracks[number]
+    frames = track.frames[:SAMPLE_FRAMES]
+    if limit is None or len(frames) < 2:
+        return 1.0
+    box, zoom = bounding_box(track.landmarks[:SAMPLE_FRAMES]), min(1.0, MAX_WIDTH / track.width)
+    pictures, again = tee(read_frames(footage.path, frames, exact=False))
+    changed = zip(pictures, Changes(footage, [number], perturber, device)(again, frames.start), strict=True)
+    faces, changes = torch.cat([_sample(*pair, box, zoom) for pair in changed]).chunk(2, 1)
+    share, rate = 1.0, float(probe(footage.path).rate)
+    for _ in range(ROUNDS):
+        loss = 10 - video_quality((faces + share * changes).clamp(0, 1), faces, rate, device, zoom)
+        if loss <= limit:
+            break
+        share *= 0.99 * limit / loss  # the loss is close to proportional
+    return share
+
+
+def _sample(picture: np.ndarray, change: Change | None, box: np.ndarray, zoom: float) -> torch.Tensor:
+    """The picture and its change inside the box, as six channels in 0..1."""
+    assert change is not None
+    rows, columns = pixel_window(box, *picture.shape[:2])
+    (top, bottom), (left, right) = ((side.start, side.stop) for side in change.window)
+    margins = (left - columns.start, columns.stop - right, top - rows.start, rows.stop - bottom)
+    face = torch.from_numpy(picture[rows, columns]).permute(2, 0, 1)
+    both = torch.cat([face, functional.pad(torch.from_numpy(change.levels), margins)])
+    return functional.interpolate(both[None], scale_factor=zoom, mode="area") / 255

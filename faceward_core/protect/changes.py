@@ -13,8 +13,7 @@ from faceward_core.faces.crops import Crops
 from faceward_core.faces.footage import Footage
 from faceward_core.faces.shape import bounding_box, pixel_window
 from faceward_core.media.planes import Change
-from faceward_core.protect.budget import Budget
-from faceward_core.protect.perturber import Perturber
+from faceward_core.protect.perturber import Budget, Perturber
 
 BATCH_FRAMES = 8
 # The share of a crop's width over which the change fades out, so that it leaves no square.

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 
 from faceward_core.faces.alignment import Framing
+from faceward_core.faces.crops import Frames
 from faceward_core.protect.perturber import Perturber
-from faceward_core.swap.batches import Frames
 
 
 class _Control(Perturber):

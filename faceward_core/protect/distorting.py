@@ -7,9 +7,9 @@ from torch import Tensor
 
 from faceward_core.devices import fast_precision
 from faceward_core.faces.alignment import Framing
+from faceward_core.faces.crops import Frames
 from faceward_core.protect.perturber import Perturber
 from faceward_core.swap.architectures import NetworkSpec
-from faceward_core.swap.batches import Frames
 from faceward_core.swap.network import Swapper, blend
 
 

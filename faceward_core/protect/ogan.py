@@ -7,9 +7,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from faceward_core.faces.alignment import Framing
+from faceward_core.faces.crops import Frames
 from faceward_core.protect.perturber import Perturber
 from faceward_core.swap.architectures import NetworkSpec
-from faceward_core.swap.batches import Frames
 from faceward_core.swap.layers import Bottleneck, ShuffledOutput, chain, down, initialise, output_chain, up
 from faceward_core.swap.loss import face_loss
 from faceward_core.swap.motion import motion_grid, resample

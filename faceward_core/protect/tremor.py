@@ -18,10 +18,9 @@ from torch.nn import functional
 
 from faceward_core.devices import full_precision
 from faceward_core.faces.alignment import Framing
+from faceward_core.faces.crops import Frames
 from faceward_core.media.planes import rgb_to_yuv_matrix
-from faceward_core.protect.budget import Budget
-from faceward_core.protect.perturber import Perturber
-from faceward_core.swap.batches import Frames
+from faceward_core.protect.perturber import Budget, Perturber
 from faceward_core.swap.motion import motion_grid, resample
 from faceward_core.swap.network import Swapper, blend
 

@@ -11,15 +11,15 @@ from matplotlib.figure import Figure
 from torch import Tensor
 from torch.nn import functional
 
-from faceward_core.faces.clips import Clip
+from faceward_core.forgery.clips import Clip
+from faceward_core.forgery.forger import Forgery
+from faceward_core.forgery.results import Evaluation, route_name
 from faceward_core.media.encoding import write_pictures
 from faceward_core.media.photos import write_photo
 from faceward_core.media.routes import ROUTES
-from faceward_core.metrics.evaluation import Evaluation, route_name
 from faceward_core.metrics.temporal import e_tmp
 from faceward_core.report.captions import captioned
 from faceward_core.report.page import data_uri, render
-from faceward_core.swap.forger import Forgery
 
 DIFFERENCE_GAIN = 16
 # Larger faces are scaled down for the page, which would otherwise run to hundreds of megabytes.

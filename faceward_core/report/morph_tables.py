@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from faceward_core.files import write_text
-from faceward_core.morph.protocols import PRETRAINED, Trial
+from faceward_core.morph.protocols import PRETRAINED, ScoredSet
 from faceward_core.report.det import det_figure
 from faceward_core.report.page import data_uri, render
 
@@ -63,10 +63,10 @@ def _cells(row: dict[str, Any]) -> list[str]:
     ]
 
 
-def write_evaluation_report(folder: Path, results: dict[str, Any], trials: Sequence[Trial]) -> None:
-    groups: dict[tuple[str, str, str], list[Trial]] = {}
-    for trial in trials:
-        groups.setdefault((trial.table, trial.train, trial.test), []).append(trial)
+def write_evaluation_report(folder: Path, results: dict[str, Any], scored_sets: Sequence[ScoredSet]) -> None:
+    groups: dict[tuple[str, str, str], list[ScoredSet]] = {}
+    for scored in scored_sets:
+        groups.setdefault((scored.table, scored.train, scored.test), []).append(scored)
     plots: dict[str, list[str]] = {title: [] for title in _TITLES.values()}
     for number, ((table, train, test), group) in enumerate(groups.items(), 1):
         title = f"Tested on {test}" if train == PRETRAINED else f"Trained on {train}; tested on {test}"
@@ -79,8 +79,8 @@ def write_evaluation_report(folder: Path, results: dict[str, Any], trials: Seque
     write_text(folder / "report.html", page)
 
 
-def _det_plot(title: str, trials: Sequence[Trial]) -> str:
-    figure = det_figure(title, [(trial.system, trial.curve) for trial in trials])
+def _det_plot(title: str, scored_sets: Sequence[ScoredSet]) -> str:
+    figure = det_figure(title, [(scored.system, scored.curve) for scored in scored_sets])
     stream = io.StringIO()
     figure.savefig(stream, format="svg", metadata={"Date": None})
     return stream.getvalue()

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from torch import Tensor
 
+from faceward_core.faces.crops import Frames
+
 
 class Examples(NamedTuple):
     """Augmented training material for one autoencoder."""
@@ -13,15 +15,6 @@ class Examples(NamedTuple):
     inputs: Tensor
     faces: Tensor
     masks: Tensor
-
-
-class Frames(NamedTuple):
-    """Faces as they are in the video."""
-
-    faces: Tensor
-    masks: Tensor
-    ids: Tensor
-    """One number a face, on the CPU, that rises by one from each frame of a track to the next."""
 
 
 @dataclass

@@ -3,10 +3,10 @@ import csv
 import pytest
 import torch
 
-from faceward.workflows.configs import CONFIGS
+from faceward.training.configs import CONFIGS
 from faceward_core.metrics.biometric import ErrorCurve
 from faceward_core.morph.datasets import read_dataset
-from faceward_core.morph.gallery import Gallery, labels_of
+from faceward_core.morph.reader import FaceReader, labels_of
 from faceward_core.morph.samples import people_in
 from faceward_core.morph.splits import without
 from faceward_core.morph.systems.cnn import load_checkpoint
@@ -33,6 +33,6 @@ def test_the_logged_rates_are_those_of_the_checkpoint(train, toy, tmp_path):
     [logged] = [row for row in csv.DictReader(metrics.read_text().splitlines()) if row["val/eer"]]
     system, trained_on = load_checkpoint(next(tmp_path.rglob("last.ckpt")), torch.device("cpu"))
     samples = without(read_dataset([toy]), trained_on)
-    curve = ErrorCurve.of(system.score(Gallery().faces(samples)), labels_of(samples))
+    curve = ErrorCurve.of(system.score(FaceReader().faces(samples)), labels_of(samples))
     assert len(samples) == 5
     assert (float(logged["val/eer"]), float(logged["val/auc"])) == pytest.approx((curve.eer, curve.auc))

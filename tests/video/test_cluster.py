@@ -14,10 +14,10 @@ import yaml
 from wandb_logs import read_wandb_run
 
 from callbacks import snapshots
-from faceward.workflows import fitting
-from faceward.workflows.configs import CONFIGS
-from faceward.workflows.dashboards import CHARTS, ITERATION, dashboard
-from faceward.workflows.sweep import Sweep
+from faceward.training import jobs
+from faceward.training.configs import CONFIGS
+from faceward.training.dashboards import CHARTS, ITERATION, dashboard
+from faceward.training.sweep import Sweep
 from faceward_core.media.samples import ASTRONAUT
 
 ROOT = Path(__file__).parents[2]
@@ -165,7 +165,7 @@ def test_wandb_gets_a_morph_runs_rates_and_det_curve_and_no_face(train):
 
 
 def test_protect_resumes(faceward, kill_at, tmp_path, monkeypatch):
-    monkeypatch.setattr(fitting, "SNAPSHOT_SECONDS", 0)
+    monkeypatch.setattr(jobs, "SNAPSHOT_SECONDS", 0)
     command = ["protect", ASTRONAUT, "--preset=draft", "--method=ogan", "--device=cpu", "-o"]
     monkeypatch.setenv("FACEWARD_CACHE", str(tmp_path / "first"))
     faceward(*command, tmp_path / "whole.mp4")

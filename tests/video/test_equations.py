@@ -9,11 +9,12 @@ from hypothesis import strategies as st
 from torch.nn import functional
 
 from faceward_core.faces.alignment import Framing
+from faceward_core.faces.crops import Frames
 from faceward_core.metrics.temporal import e_tmp, s_tmp, video_steps
 from faceward_core.protect.distorting import DistortingAttack, DistortingSpec, descend, distortion_loss
 from faceward_core.protect.ogan import OganGenerator, OganSpec, adversarial_loss, generator_loss
 from faceward_core.swap.architectures import NetworkSpec
-from faceward_core.swap.batches import Examples, Frames
+from faceward_core.swap.batches import Examples
 from faceward_core.swap.layers import ShuffledOutput
 from faceward_core.swap.loss import autoencoder_loss, face_loss, mask_loss, pair_losses, reconstruction_loss
 from faceward_core.swap.network import Prediction, Swapper, blend

@@ -8,16 +8,16 @@ import torch
 from playwright.sync_api import sync_playwright
 from videos import face_video, ffmpeg
 
-from faceward.workflows.forging import ForgerPlan, Scene
-from faceward.workflows.tools import Tools
+from faceward.workflows.forging import FaceSpan, ForgerPlan
+from faceward.workflows.options import RunOptions
 from faceward_core.faces.alignment import Framing
 from faceward_core.faces.extraction import Extractor
 from faceward_core.faces.finders import make_finder
 from faceward_core.faces.footage import find_faces
+from faceward_core.forgery.competence import competence
+from faceward_core.forgery.forger import Forgery
 from faceward_core.media.routes import ROUTES
 from faceward_core.media.samples import ASTRONAUT, HOPPER, resolve
-from faceward_core.metrics.competence import competence
-from faceward_core.swap.forger import Forgery
 
 QUICK = ["--forger=swap/smoke", f"--target={HOPPER}", "--json"]
 
@@ -75,9 +75,12 @@ def test_net_s_tmp_ignores_flicker_that_does_not_pass_through_the_network(tmp_pa
     )
     track = find_faces(source, make_finder()).tracks[0]
     clips = [
-        Scene(track.frames, track.landmarks).clip(path, "upload", make_finder()) for path in (source, border)
+        FaceSpan(track.frames, track.landmarks).clip(path, "upload", make_finder())
+        for path in (source, border)
     ]
-    scores = Forgery.make(ForgerPlan([source], [HOPPER], config="swap/smoke").train(Tools()), *clips).scores()
+    scores = Forgery.make(
+        ForgerPlan([source], [HOPPER], config="swap/smoke").train(RunOptions()), *clips
+    ).scores()
     assert scores.s_tmp > 3
     assert abs(scores.net_s_tmp) < 0.3
 
@@ -94,7 +97,9 @@ def test_the_check_passes_a_real_swapper_but_not_a_fixed_picture_or_a_copy():
     fixed, copy = check(lambda faces, _: b.faces[:1].expand_as(faces)), check(lambda faces, _: faces)
     assert fixed.follows_input == 0 and copy.looks_like_target < 0
     assert not fixed.learned_to_swap and not copy.learned_to_swap
-    forger = ForgerPlan([ASTRONAUT], [HOPPER], config="swap/smoke", model={"iterations": 900}).train(Tools())
+    forger = ForgerPlan([ASTRONAUT], [HOPPER], config="swap/smoke", model={"iterations": 900}).train(
+        RunOptions()
+    )
     with torch.no_grad():
         assert competence(forger.swapper.cpu(), a, b).learned_to_swap
 

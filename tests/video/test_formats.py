@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from videos import face_video, ffmpeg, ffprobe, frame_times, pictures, rms, streams
 
-from faceward_core.media.denoise import denoise
+from faceward_core.media.denoise import hqdn3d
 from faceward_core.media.samples import ASTRONAUT, resolve
 from faceward_core.media.video import read_frames, to_picture
 
@@ -166,5 +166,5 @@ def test_our_denoiser_agrees_with_ffmpeg(tmp_path):
         list(read_frames(ffmpeg("-i", noisy, "-vf hqdn3d -c:v ffv1", tmp_path / "clean.mkv"))), float
     )
     with av.open(noisy) as container:
-        ours = np.array([to_picture(frame) for frame in denoise(container.decode(video=0))])
+        ours = np.array([to_picture(frame) for frame in hqdn3d(container.decode(video=0))])
     assert rms(ours - expected) < 0.25 * rms(np.array(list(read_frames(noisy))) - expected)

@@ -13,18 +13,16 @@ from faceward_core.faces.alignment import (
     crop_window,
     cut_crop,
     fit_similarity,
+    map_points,
     paste_crop,
-    transform,
 )
-from faceward_core.faces.crops import Crops
-from faceward_core.faces.masks import face_mask
-from faceward_core.faces.shape import AVERAGE_SHAPE, bounding_box, pixel_window
+from faceward_core.faces.crops import Crops, Frames
+from faceward_core.faces.shape import AVERAGE_SHAPE, bounding_box, face_mask, pixel_window
 from faceward_core.media.planes import Change, add_change, plane_arrays
 from faceward_core.media.video import to_picture
-from faceward_core.protect.budget import Budget
 from faceward_core.protect.changes import frame_change
+from faceward_core.protect.perturber import Budget
 from faceward_core.protect.tremor import TremorGenerator, TremorSpec
-from faceward_core.swap.batches import Frames
 
 seeds, angles = st.integers(0, 2**16), st.floats(-0.8, 0.8)
 
@@ -38,7 +36,7 @@ def placed(angle, width, x, y):
 @given(angles, st.floats(20, 900), st.floats(-50, 500), st.floats(-50, 500))
 def test_a_similarity_is_recovered(angle, width, x, y):
     target = placed(angle, width, x, y)
-    assert transform(fit_similarity(AVERAGE_SHAPE, target), AVERAGE_SHAPE) == pytest.approx(target, abs=1e-6)
+    assert map_points(fit_similarity(AVERAGE_SHAPE, target), AVERAGE_SHAPE) == pytest.approx(target, abs=1e-6)
 
 
 @given(angles, st.floats(20, 150))

@@ -9,8 +9,8 @@ import torch
 import yaml
 from videos import pictures
 
-from faceward.workflows.configs import CONFIGS
-from faceward.workflows.fitting import Job
+from faceward.training.configs import CONFIGS
+from faceward.training.jobs import Job
 from faceward_core.media.photos import read_photo, write_photo
 from faceward_core.media.samples import ASTRONAUT, HOPPER, resolve
 from faceward_core.media.video import read_frames

@@ -16,7 +16,7 @@ def add_parser(commands: Commands) -> None:
 def run(args: argparse.Namespace) -> Outcome:
     import wandb
 
-    from faceward.workflows.dashboards import dashboard
+    from faceward.training.dashboards import dashboard
 
     try:
         url = dashboard(args.kind, args.entity, args.project).save().url

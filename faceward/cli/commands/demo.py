@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from faceward.cli.commands.evaluate import present
-from faceward.cli.common import Commands, Outcome, add_command, add_finder_options, tools_from
+from faceward.cli.common import Commands, Outcome, add_command, add_finder_options, run_options
 
 
 def add_parser(commands: Commands) -> None:
@@ -21,4 +21,4 @@ def add_parser(commands: Commands) -> None:
 def run(args: argparse.Namespace) -> Outcome:
     from faceward.workflows.demo import demo
 
-    return present(demo(args.output, args.preset, tools_from(args)), args.output)
+    return present(demo(args.output, args.preset, run_options(args)), args.output)

@@ -4,11 +4,11 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from faceward.cli.common import Commands, Outcome, add_command, add_finder_options, tools_from, whole_number
+from faceward.cli.common import Commands, Outcome, add_command, add_finder_options, run_options, whole_number
 from faceward_core.tables import format_table
 
 if TYPE_CHECKING:
-    from faceward_core.metrics.evaluation import Evaluation
+    from faceward_core.forgery.results import Evaluation
 
 THOROUGH_SEEDS = 3
 
@@ -56,7 +56,7 @@ def run(args: argparse.Namespace) -> Outcome:
         frames=args.frames,
     )
     output = args.output or Path(f"faceward-report-{args.protected.stem}")
-    return present(evaluate(args.original, args.protected, output, trial, tools_from(args)), output)
+    return present(evaluate(args.original, args.protected, output, trial, run_options(args)), output)
 
 
 def present(result: "Evaluation", output: Path) -> Outcome:

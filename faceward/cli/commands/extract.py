@@ -4,7 +4,7 @@ import argparse
 from dataclasses import asdict
 from pathlib import Path
 
-from faceward.cli.common import Commands, Outcome, add_command, add_finder_options, tools_from
+from faceward.cli.common import Commands, Outcome, add_command, add_finder_options, run_options
 from faceward_core.errors import UsageError
 
 
@@ -29,7 +29,7 @@ def run(args: argparse.Namespace) -> Outcome:
         framing = Framing(args.size, args.coverage)
     except ValueError as error:
         raise UsageError(str(error)) from error
-    result = extract_faces(args.inputs, args.output, framing, tools_from(args))
+    result = extract_faces(args.inputs, args.output, framing, run_options(args))
     lines = [f"Wrote {result.faces} faces to {result.output}, found with {result.finder}."]
     for source, tracks in result.tracks.items():
         lines += [

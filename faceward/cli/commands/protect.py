@@ -12,7 +12,7 @@ from faceward.cli.common import (
     add_command,
     add_finder_options,
     positive_number,
-    tools_from,
+    run_options,
     whole_number,
 )
 from faceward_core.errors import InputError, UsageError
@@ -98,7 +98,7 @@ def _protect(video: Path, output: Path, args: argparse.Namespace) -> "Protected"
         video,
         output,
         Recipe(args.method, args.epsilon, args.preset, args.footage, args.target, args.seed, args.checkpoint),
-        tools_from(args),
+        run_options(args),
         tracks=args.track,
         person=args.person,
         crf=args.crf or DEFAULT_CRF,

@@ -4,7 +4,7 @@ import argparse
 import os
 from pathlib import Path
 
-from faceward.cli.common import Commands, Outcome, add_command, add_finder_options, tools_from, whole_number
+from faceward.cli.common import Commands, Outcome, add_command, add_finder_options, run_options, whole_number
 
 
 def add_parser(commands: Commands) -> None:
@@ -33,7 +33,7 @@ def run(args: argparse.Namespace) -> Outcome:
     from faceward.workflows.study import Study
 
     output = args.output or Path(f"faceward-study-{Path(args.config).stem}")
-    study = Study(args.config, args.data, output, tools_from(args))
+    study = Study(args.config, args.data, output, run_options(args))
     if args.list:
         names = [cell.name for cell in study.cells]
         return Outcome(names, "\n".join(f"{number} {name}" for number, name in enumerate(names)))

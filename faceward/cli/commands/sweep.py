@@ -33,7 +33,7 @@ def _sbatch_option(text: str) -> tuple[str, str]:
 
 
 def run(args: argparse.Namespace) -> Outcome:
-    from faceward.workflows.sweep import Sweep
+    from faceward.training.sweep import Sweep
 
     output = args.output or Path(f"faceward-sweep-{Path(args.config).stem}")
     device = [] if args.device == "auto" else [f"--device={args.device}"]

@@ -12,7 +12,7 @@ def add_parser(commands: Commands) -> None:
 
 
 def run(args: argparse.Namespace) -> Outcome:
-    from faceward.workflows.training import run_training
+    from faceward.training.cli import run_training
     from faceward_core.devices import pick_device
 
     arguments = list(args.passed_on)

@@ -37,7 +37,7 @@ def average(warped: Sequence[Portrait], weights: Sequence[float] | np.ndarray) -
     return Portrait(to_uint8(pixels), warped[0].landmarks)
 
 
-def face_mask(
+def splice_mask(
     portrait: Portrait, scale: float = 0.92, forehead: float = 0.1, feather: float = 0.04
 ) -> np.ndarray:
     """(height, width, 1) weights of the landmarks' hull. `forehead` and `feather` are in face widths."""

@@ -31,7 +31,7 @@ def add_noise(
     return to_uint8(noisy)
 
 
-def denoise(pixels: np.ndarray, sigma: float, threshold: float) -> np.ndarray:
+def smooth_fine_detail(pixels: np.ndarray, sigma: float, threshold: float) -> np.ndarray:
     """Drop faint detail and keep edges, as phones do. It leaves real skin as smooth as a morph's."""
     base = blur(pixels, sigma).astype(np.float32)
     detail = pixels - base
@@ -95,7 +95,7 @@ class Camera:
         if self.luma_noise or self.chroma_noise:
             pixels = add_noise(pixels, rng, self.luma_noise, self.chroma_noise, self.grain)
         if self.denoising:
-            pixels = denoise(pixels, self.radius, self.denoising)
+            pixels = smooth_fine_detail(pixels, self.radius, self.denoising)
         if self.sharpening:
             pixels = sharpen(pixels, self.radius, self.sharpening)
         if self.colour_bleed:

@@ -7,13 +7,12 @@ from scipy.ndimage import gaussian_filter, map_coordinates
 from skimage.registration import optical_flow_tvl1
 
 from faceward_core.errors import InputError
-from faceward_core.faces.alignment import fit_similarity
-from faceward_core.faces.alignment import transform as transform_points
+from faceward_core.faces.alignment import fit_similarity, map_points
 from faceward_core.faces.finders import FaceFinder
 from faceward_core.media.photos import read_photo
 from faceward_core.media.pixels import rescale, resize, to_grey
 from faceward_core.morph.faces import cached_box
-from faceward_core.morph.making.warping import Portrait, transform, warp
+from faceward_core.morph.making.warping import Portrait, warp, warp_affine
 from faceward_core.morph.samples import Sample, each_usable
 from faceward_core.progress import steps
 
@@ -47,7 +46,7 @@ def frame(portrait: Portrait) -> Portrait:
     if scale < 0.9:
         landmarks = (portrait.landmarks + 0.5) * scale - 0.5
         portrait = Portrait(rescale(portrait.pixels, scale, "lanczos"), landmarks)
-    return transform(portrait, _fit(portrait.landmarks)[:2], WIDTH, HEIGHT)
+    return warp_affine(portrait, _fit(portrait.landmarks)[:2], WIDTH, HEIGHT)
 
 
 def head(framed: Portrait) -> Portrait:
@@ -70,7 +69,7 @@ def refine_by_flow(framed: Sequence[Portrait], rounds: int = 2) -> list[Portrait
     shape = np.mean([portrait.landmarks for portrait in portraits], axis=0)
     zoom = _FLOW_SIDE / _HEAD_SIDE
     small = np.array([[zoom, 0, -zoom * _HEAD_CORNER[0]], [0, zoom, -zoom * _HEAD_CORNER[1]]])
-    places = transform_points(small, shape).T[::-1]
+    places = map_points(small, shape).T[::-1]
     for _ in range(rounds):
         mean_face = np.mean([_structure(warp(portrait, shape, "spline")) for portrait in portraits], axis=0)
         for index, portrait in enumerate(steps(framed, "Fitting landmarks", len(framed))):

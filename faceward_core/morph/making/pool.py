@@ -12,7 +12,7 @@ from torch.utils.data import DataLoader, Dataset
 from faceward_core.cache import cache_folder
 from faceward_core.morph.backbones import CROP_SIZE
 from faceward_core.morph.faces import Face
-from faceward_core.morph.making.synthesis import SITTING_LABELS, Studio
+from faceward_core.morph.making.synthesis import SITTING_LABELS, SittingSimulator
 from faceward_core.progress import steps
 
 _MAX_WORKERS = 16
@@ -41,23 +41,23 @@ class Pool:
 class _Sittings(Dataset[tuple[np.ndarray, np.ndarray]]):
     """Each has its own seed, so the pool does not depend on the number of workers."""
 
-    def __init__(self, studio: Studio, seed: int) -> None:
-        self.studio, self.seed = studio, seed
+    def __init__(self, simulator: SittingSimulator, seed: int) -> None:
+        self.simulator, self.seed = simulator, seed
 
     def __getitem__(self, index: int) -> tuple[np.ndarray, np.ndarray]:
-        return self.studio.sitting(np.random.default_rng([self.seed, index]))
+        return self.simulator.sitting(np.random.default_rng([self.seed, index]))
 
 
 def _use_one_thread(worker: int) -> None:
     threadpool_limits(1)
 
 
-def make_pool(studio: Studio, count: int, seed: int, description: str) -> Pool:
+def make_pool(simulator: SittingSimulator, count: int, seed: int, description: str) -> Pool:
     # The file has no name, so no face stays on the disk however the process ends.
     with tempfile.TemporaryFile(dir=cache_folder("sittings")) as file:
         workers = min(torch.get_num_threads(), _MAX_WORKERS, count // 50)
         loader = DataLoader(
-            _Sittings(studio, seed),
+            _Sittings(simulator, seed),
             batch_size=None,
             sampler=range(count),
             num_workers=workers if workers > 1 else 0,

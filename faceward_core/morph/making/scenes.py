@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 
 from faceward_core.faces.shape import AVERAGE_SHAPE, pixel_window
 from faceward_core.media.pixels import blur, rescale, resize, to_uint8
-from faceward_core.morph.making.blending import face_mask, face_width
+from faceward_core.morph.making.blending import face_width, splice_mask
 from faceward_core.morph.making.cameras import smooth_field
 from faceward_core.morph.making.lighting import Lamp
 from faceward_core.morph.making.warping import Portrait, warp
@@ -119,7 +119,7 @@ def _wall_mask(portrait: Portrait) -> np.ndarray:
     wall = binary_propagation(edges & alike, mask=alike).astype(np.uint8) * 255
     side = len(portrait.pixels)
     soft = blur(resize(wall, side, side, "bilinear"), 1.0)[..., None] / np.float32(255)
-    return soft * (1 - face_mask(portrait, 1.0, 0.2, 0.01))
+    return soft * (1 - splice_mask(portrait, 1.0, 0.2, 0.01))
 
 
 def _add_glasses(levels: np.ndarray, landmarks: np.ndarray, rng: np.random.Generator) -> None:

@@ -24,7 +24,7 @@ SITTING_LABELS = (0, 0, 1, 1)
 _SEAMS: tuple[blending.Seam, ...] = ("plain", "matched", "seamless")
 
 
-class Studio:
+class SittingSimulator:
     """Makes examples from heads, as `framing.head` cuts them. `given` holds finished morphs, by tool."""
 
     def __init__(
@@ -105,7 +105,7 @@ def _morph(sitters: list[Portrait], rng: np.random.Generator) -> tuple[list[Port
         face, host = whole, warped[index]
         if rng.random() < 0.2:
             face, host = warp(whole, marked[index].landmarks, mesh, "bicubic"), marked[index]
-        mask = blending.face_mask(
+        mask = blending.splice_mask(
             host, rng.uniform(0.8, 1.02), rng.uniform(0, 0.2), log_uniform(rng, 0.01, 0.07)
         )
         return blending.splice(face, host, mask, _SEAMS[rng.integers(len(_SEAMS))])

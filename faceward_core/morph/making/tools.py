@@ -20,10 +20,10 @@ class Morpher:
         warped = blending.to_common_shape([first, second], weights)
         if tool == "deep":
             # The mask must end inside the decoder's window.
-            mask = blending.face_mask(warped[0], scale=0.88, forehead=0.06, feather=0.025)
+            mask = blending.splice_mask(warped[0], scale=0.88, forehead=0.06, feather=0.025)
             return blending.splice(self.mixer.mix(warped, weights), warped[0], mask)
         whole = blending.average(warped, weights)
-        return whole if tool == "whole" else blending.splice(whole, warped[0], blending.face_mask(whole))
+        return whole if tool == "whole" else blending.splice(whole, warped[0], blending.splice_mask(whole))
 
     def settings(self, tool: str) -> dict[str, object]:
         settings: dict[str, object] = {"alpha": self.alpha, "mesh": "triangles"}

@@ -45,7 +45,7 @@ def warp(
     return Portrait(_sample(portrait.pixels, origins, width, height, interpolation), landmarks)
 
 
-def transform(
+def warp_affine(
     portrait: Portrait, matrix: np.ndarray, width: int, height: int, interpolation: Interpolation = "bicubic"
 ) -> Portrait:
     """The portrait under a 2 x 3 affine matrix, which should not shrink it much: nothing filters aliases."""

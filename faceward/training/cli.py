@@ -16,8 +16,8 @@ from pytorch_lightning.cli import LightningArgumentParser, LightningCLI, SaveCon
 from pytorch_lightning.loggers import CSVLogger, WandbLogger
 
 from callbacks.snapshots import LAST_CHECKPOINT, Snapshots
-from faceward.workflows.configs import find_config, root_cause
-from faceward.workflows.run_folder import CONFIG_FILE, RunFolder
+from faceward.training.configs import find_config, root_cause
+from faceward.training.run_folder import CONFIG_FILE, RunFolder
 from faceward_core.cache import cache_key
 from faceward_core.devices import has_fast_bfloat16, pick_device
 from faceward_core.errors import InputError, UsageError

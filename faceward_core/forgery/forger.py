@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from faceward_core.faces.alignment import Framing, crop_window, paste_crop
-from faceward_core.faces.clips import Clip
+from faceward_core.forgery.clips import Clip
 from faceward_core.metrics.temporal import e_tmp, s_tmp, video_steps
 from faceward_core.swap.network import Prediction, Swapper, blend
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from faceward.workflows.configs import find_config
-from faceward.workflows.sweep_space import SweepFile
+from faceward.training.configs import find_config
+from faceward.training.sweep_space import SweepFile
 from faceward_core.cache import cache_key
 from faceward_core.errors import UsageError
 from faceward_core.files import write_text

@@ -13,7 +13,7 @@ from faceward_core.protect.perturber import Perturber
 from faceward_core.swap.network import Swapper
 
 if TYPE_CHECKING:
-    from faceward.workflows.fitting import Job
+    from faceward.training.jobs import Job
 
 # A backward pass costs twice the forward pass with weight gradients, and as much as it without.
 TRAINING_PASSES, ATTACK_PASSES = 3, 2

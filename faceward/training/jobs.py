@@ -16,7 +16,7 @@ from pytorch_lightning.plugins.environments import LightningEnvironment
 from callbacks.progress import Progress
 from callbacks.snapshots import Snapshots
 from datamodules.faces import FacePair
-from faceward.workflows.configs import find_config, root_cause
+from faceward.training.configs import find_config, root_cause
 from faceward_core.cache import cache_folder, cache_key, cached_file
 from faceward_core.devices import has_fast_bfloat16
 from faceward_core.errors import InputError

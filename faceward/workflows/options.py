@@ -12,7 +12,7 @@ from faceward_core.faces.finders import FaceFinder, make_finder
 
 
 @dataclass(frozen=True)
-class Tools:
+class RunOptions:
     device_name: str = "auto"
     finder_name: str = "auto"
     face_models: Path | None = None

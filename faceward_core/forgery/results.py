@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean, stdev
 
-from faceward_core.metrics.competence import Competence
+from faceward_core.forgery.competence import Competence
+from faceward_core.forgery.forger import Scores
 from faceward_core.metrics.visibility import Visibility
-from faceward_core.swap.forger import Scores
 
 EVALUATION_FORMAT = 1
 # A route counts as held from this net S_tmp on, if that is also well above what random noise does.
@@ -46,7 +46,7 @@ class Average:
     """The standard deviation of net S_tmp over seeds, if there are several."""
 
 
-def average(measurements: Iterable[Measurement]) -> Average:
+def average_of(measurements: Iterable[Measurement]) -> Average:
     chosen = list(measurements)
     seeds = {one.seed for one in chosen}
     per_seed = [fmean(one.scores.net_s_tmp for one in chosen if one.seed == seed) for seed in seeds]
@@ -77,7 +77,7 @@ class Evaluation:
         return list(dict.fromkeys(one.route for one in self.measurements))
 
     def average(self, route: str = "upload", video: str = "protected", forger: str = "trained") -> Average:
-        return average(
+        return average_of(
             one for one in self.measurements if (one.route, one.video, one.forger) == (route, video, forger)
         )
 

@@ -18,7 +18,7 @@ from faceward_core.morph.samples import Sample, each_usable
 _FACES_IN_MEMORY = 4000
 
 
-class Gallery:
+class FaceReader:
     def __init__(self) -> None:
         self.face = lru_cache(_FACES_IN_MEMORY)(_read_sample)
         self.faults: list[InputError] = []
@@ -34,15 +34,15 @@ class Gallery:
 
 
 class _Faces(Sequence[Face]):
-    def __init__(self, gallery: Gallery, samples: Sequence[Sample]) -> None:
-        self.gallery, self.samples = gallery, samples
+    def __init__(self, reader: FaceReader, samples: Sequence[Sample]) -> None:
+        self.reader, self.samples = reader, samples
 
     def __len__(self) -> int:
         return len(self.samples)
 
     def __getitem__(self, index: Any) -> Any:
         chosen = self.samples[index]
-        return _Faces(self.gallery, chosen) if isinstance(index, slice) else self.gallery.face(chosen)
+        return _Faces(self.reader, chosen) if isinstance(index, slice) else self.reader.face(chosen)
 
 
 def labels_of(samples: Iterable[Sample]) -> np.ndarray:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from faceward_core.swap.batches import Frames
+from faceward_core.faces.crops import Frames
 from faceward_core.swap.motion import motion_grid, resample
 from faceward_core.swap.network import Swapper
 

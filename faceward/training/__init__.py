@@ -1,0 +1,1 @@
+"""The one way to train: LightningCLI, cached and resumable jobs, sweeps and dashboards."""

@@ -1,0 +1,1 @@
+"""Plays the forger: finds the face afresh, swaps it, checks the swapper and scores the damage."""
