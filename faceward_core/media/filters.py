@@ -7,6 +7,7 @@ import numpy as np
 from av.filter import Graph
 
 from faceward_core.media.planes import plane_arrays
+from faceward_core.media.timing import fraction
 from faceward_core.media.video import to_picture
 
 Stage = Callable[[Iterable[av.VideoFrame]], Iterable[av.VideoFrame]]
@@ -22,8 +23,8 @@ def filtered(name: str, arguments: str) -> Stage:
                 graph = Graph()
                 source = graph.add(
                     "buffer",
-                    f"video_size={frame.width}x{frame.height}:pix_fmt={frame.format.name}:time_base={frame.time_base}"
-                    f":colorspace={frame.colorspace}:range={frame.color_range}",
+                    f"video_size={frame.width}x{frame.height}:pix_fmt={frame.format.name}:"
+                    f"time_base={fraction(frame.time_base)}:colorspace={frame.colorspace}:range={frame.color_range}",
                 )
                 graph.link_nodes(source, graph.add(name, arguments), graph.add("buffersink")).configure()
             graph.vpush(frame)

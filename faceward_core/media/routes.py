@@ -62,6 +62,6 @@ def send(source: Path, destination: Path, route: Route, frames: range | None = N
         start, stop = (frames.start, frames.stop) if frames else (0, None)
         chosen = islice(decode(source, container, stream), start, stop, route.stride)
         ready: Iterable[av.VideoFrame] = (convert(frame, "yuv420p") for frame in chosen)
-        if stream.width % 2 or stream.height % 2:
+        if stream.codec_context.width % 2 or stream.codec_context.height % 2:
             ready = filtered("crop", "trunc(iw/2)*2:trunc(ih/2)*2:0:0")(ready)
         write_frames(destination, route.stage(ready), frame_rate(stream) / route.stride, route.crf)

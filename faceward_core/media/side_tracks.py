@@ -16,7 +16,17 @@ _TRACK_TAGS = ("language", "title", "handler_name")
 _TEXT_SUBTITLES = {"mp4": "mov_text", "mov": "mov_text", "matroska": "subrip", "webm": "webvtt"}
 
 
+def _valid_text(tags: dict[str, str]) -> dict[str, str]:
+    """Bytes that were not UTF-8 become replacement characters, since Matroska allows nothing else."""
+
+    def valid(text: str) -> str:
+        return text.encode(errors="surrogateescape").decode(errors="replace")
+
+    return {valid(key): valid(text) for key, text in tags.items()}
+
+
 def public_tags(tags: dict[str, str], keep_location: bool) -> dict[str, str]:
+    tags = _valid_text(tags)
     if not keep_location:
         return {key: text for key, text in tags.items() if not any(w in key.lower() for w in _LOCATION_WORDS)}
     # MP4 stores only the plain tag, and an iPhone writes its own.
@@ -26,6 +36,8 @@ def public_tags(tags: dict[str, str], keep_location: bool) -> dict[str, str]:
 
 def copy_chapters(source: InputContainer, output: OutputContainer) -> None:
     if chapters := source.chapters():
+        for chapter in chapters:
+            chapter["metadata"] = _valid_text(chapter["metadata"])
         output.set_chapters(chapters)
 
 
@@ -37,7 +49,7 @@ class SideTrack:
         self.stream = self._add_stream(source)
         self.stream.disposition = source.disposition
         self.stream.metadata.update(
-            {tag: source.metadata[tag] for tag in _TRACK_TAGS if tag in source.metadata}
+            {tag: text for tag, text in _valid_text(source.metadata).items() if tag in _TRACK_TAGS}
         )
 
     def _add_stream(self, source: av.stream.Stream) -> av.stream.Stream:
@@ -58,7 +70,7 @@ class _ConvertedSound(SideTrack):
         super().__init__(output, source)
 
     def _add_stream(self, source: av.stream.Stream) -> av.stream.Stream:
-        sound = cast(av.AudioStream, source)
+        sound = cast(av.AudioStream, source).codec_context
         rates = av.Codec(self.codec, "w").audio_rates
         rate = sound.rate if not rates or sound.rate in rates else 48000
         # FFmpeg's default layout for that many channels: encoders refuse unnamed and rare ones.

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from itertools import islice
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import av
 import numpy as np
@@ -16,6 +16,7 @@ from av.video.reformatter import Interpolation, VideoReformatter
 
 from faceward_core.errors import InputError
 from faceward_core.files import check_input, files_under
+from faceward_core.media.timing import StampChooser, fraction
 
 VIDEO_SUFFIXES = frozenset(
     {
@@ -41,6 +42,8 @@ LAST_FRAMES = 8
 # swscale's default rounding darkens by more than a level, which is half the budget.
 EXACT = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
 PROTECTED_MARK = "Protected with faceward"
+# PyAV 19 always reads tags this way, and has no such argument.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "surrogateescape"} if av.__version__.startswith("18.") else {}
 
 
 @dataclass(frozen=True)
@@ -82,9 +85,7 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     check_input(path)
     try:
         # An absolute path keeps FFmpeg from reading a colon as a protocol, and a playlist stays off the network.
-        container = av.open(
-            str(path.absolute()), options={"protocol_whitelist": "file"}, metadata_errors="replace"
-        )
+        container = av.open(str(path.absolute()), "r", options={"protocol_whitelist": "file"}, **_ANY_TAGS)
     except av.FFmpegError as error:
         raise InputError(path, "is not a readable video; it may be truncated or damaged") from error
     with container:
@@ -93,20 +94,19 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
         if not streams or streams[0].codec_context is None:
             raise InputError(path, "has no video track that can be decoded")
         stream = streams[0]
-        if stream.width * stream.height > MAX_PIXELS:
-            raise InputError(
-                path, f"{stream.width} x {stream.height} is above the limit of 8192 x 4320 pixels"
-            )
+        width, height = stream.codec_context.width, stream.codec_context.height
+        if width * height > MAX_PIXELS:
+            raise InputError(path, f"{width} x {height} is above the limit of 8192 x 4320 pixels")
         if (_estimate_frames(container, stream) or 0) > MAX_FRAMES:
             raise InputError(path, f"is longer than the limit of {MAX_FRAMES:,} frames")
-        stream.thread_type = "AUTO"
+        stream.codec_context.thread_type = "AUTO"
         if container.format.name == "avi":  # the timestamps that PyAV has FFmpeg make up misplace B-frames
             container.flags &= ~cast(int, av.container.Flags.gen_pts.value)
         yield container, stream
 
 
 def frame_rate(stream: av.VideoStream) -> Fraction:
-    return stream.guessed_rate or stream.average_rate or Fraction(25)
+    return fraction(stream.guessed_rate or stream.average_rate) or Fraction(25)
 
 
 def probe(path: Path) -> VideoInfo:
@@ -123,7 +123,7 @@ def demux(
     assert stream.time_base is not None
     period = max(1, round(1 / (frame_rate(stream) * stream.time_base)))
     count, end, previous = 0, 0.0, (stream.start_time or 0) - period
-    glitch_at = -math.inf
+    glitch_at, stamp_of = -math.inf, StampChooser()
     try:
         for packet in container.demux():
             if packet.pts is not None and packet.time_base:
@@ -136,7 +136,7 @@ def demux(
             for frame in stream.decode(packet):
                 if frame.is_corrupt:
                     glitch_at = count
-                stamp = frame.best_effort_timestamp
+                stamp = stamp_of(frame)
                 previous = previous + period if stamp is None or (count and stamp <= previous) else stamp
                 frame.pts, frame.time_base = previous, stream.time_base
                 count += 1

@@ -140,6 +140,18 @@ def test_sound_subtitles_and_chapters_are_kept(first, second, protect, tmp_path)
     assert facts["format"]["tags"]["title"] == "Talk"
 
 
+def test_tags_that_are_not_utf_8_are_mended(protect, tmp_path):
+    tags = tmp_path / "tags.txt"
+    tags.write_bytes(b";FFMETADATA1\ntitle=Caf\xe9\n[CHAPTER]\nTIMEBASE=1/10\nSTART=0\nEND=4\ntitle=\xe9\n")
+    source = ffmpeg(
+        "-i", resolve(ASTRONAUT), "-f lavfi -i sine -i", tags,
+        "-map_metadata 2 -map_metadata:s:a 2:g -t 0.4", tmp_path / "in.mkv",
+    )  # fmt: skip
+    facts = ffprobe(protect(source, ".mkv"))
+    titles = [part["tags"]["title"] for part in (facts["format"], facts["streams"][1], facts["chapters"][0])]
+    assert titles == ["Caf\ufffd", "Caf\ufffd", "\ufffd"]
+
+
 def test_subtitles_that_do_not_fit_are_refused(faceward, tmp_path):
     (tmp_path / "words.srt").write_text("1\n00:00:00,100 --> 00:00:00,300\nHello\n")
     source = ffmpeg("-i", resolve(ASTRONAUT), "-i", tmp_path / "words.srt", tmp_path / "in.mkv")
