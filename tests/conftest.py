@@ -13,6 +13,10 @@ settings.load_profile("quick")
 # Parallel workers that each took every core would spend their time waiting for one another.
 if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Tests change folders, and never download from the real addresses.
+if os.environ.get("FACEWARD_FACE_MODELS"):
+    os.environ["FACEWARD_FACE_MODELS"] = str(Path(os.environ["FACEWARD_FACE_MODELS"]).absolute())
+os.environ["FACEWARD_OFFLINE"] = "1"
 os.environ["WANDB_MODE"] = "offline"
 os.environ["WANDB_ERROR_REPORTING"] = "false"
 
@@ -32,7 +36,6 @@ class Result:
 def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("FACEWARD_CACHE", str(tmp_path_factory.mktemp("cache")))
-        patch.delenv("FACEWARD_FACE_MODELS", raising=False)
         yield
 
 
@@ -42,6 +45,14 @@ def data_folder():
     if not folder or not Path(folder).is_dir():
         pytest.skip("FACEWARD_DATA does not name a folder of real footage and portraits")
     return Path(folder).absolute()
+
+
+@pytest.fixture(scope="session")
+def yunet_file():
+    path = Path(os.environ.get("FACEWARD_FACE_MODELS", "")) / "yunet_n_dynamic.onnx"
+    if not path.is_file():
+        pytest.skip("FACEWARD_FACE_MODELS does not name a folder with YuNet")
+    return path
 
 
 @pytest.fixture

@@ -44,12 +44,15 @@ def add_command(
 def add_finder_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--finder",
-        choices=["auto", "dlib", "fan", "box"],
+        metavar="NAME",
         default="auto",
-        help="how faces are found (default: dlib if its landmark predictor is at hand, else box)",
+        help="yunet, dlib, fan, box or the class path of your own (default: yunet, or HOG if it cannot be had)",
     )
     parser.add_argument(
-        "--face-models", type=Path, metavar="DIR", help="a folder with the finder's model files"
+        "--face-models",
+        type=Path,
+        metavar="DIR",
+        help="a folder with model files, used in place of a download",
     )
 
 

@@ -11,18 +11,21 @@ from face_alignment.detection.sfd.sfd_detector import models_urls as s3fd_urls
 from face_alignment.models import FAN
 from face_alignment.utils import load_file_from_url
 
-from faceward_core.errors import InputError
-from faceward_core.files import check_input
+from faceward_core.downloads import OFFLINE_SWITCH, DownloadError, is_offline
+from faceward_core.faces.detection import Detection, FaceFinder
 
 
 def _weights_file(url: str, folder: Path | None) -> Path:
-    if folder:
-        check_input(folder / Path(url).name)
-        return folder / Path(url).name
+    name = Path(url).name
+    for place in (folder, Path(torch.hub.get_dir()) / "checkpoints"):
+        if place and (place / name).is_file():
+            return place / name
+    if is_offline():
+        raise DownloadError(name, f"{OFFLINE_SWITCH} is set")
     try:
         return Path(load_file_from_url(url, check_hash=True))
     except URLError as error:
-        raise InputError(url, "could not be downloaded; put it in a folder and pass --face-models") from error
+        raise DownloadError(name, str(error.reason)) from error
 
 
 class _Aligner(face_alignment.FaceAlignment):
@@ -44,18 +47,16 @@ class _Aligner(face_alignment.FaceAlignment):
         return network.to(device, dtype=dtype).eval()
 
 
-class FanFinder:
+class FanFinder(FaceFinder):
     name = "fan"
-    smallest_face = 20
-    sees_landmarks = True
-    sees_colour = True
+    face_widths = (20, np.inf)
 
     def __init__(self, folder: Path | None, device: str) -> None:
         self._aligner = _Aligner(folder, device)
 
-    def detect(self, picture: np.ndarray, lenient: bool = False) -> np.ndarray:
-        found = self._aligner.face_detector.detect_from_image(picture.copy())
-        return np.array([row[:4] for row in found], float).reshape(-1, 4)
+    def find(self, picture: np.ndarray) -> list[Detection]:
+        rows = np.array(self._aligner.face_detector.detect_from_image(picture.copy()), float).reshape(-1, 5)
+        return [Detection(row[:4], self.landmarks(picture, row[:4]), float(row[4])) for row in rows]
 
     def landmarks(self, picture: np.ndarray, box: np.ndarray) -> np.ndarray:
         return self._aligner.get_landmarks_from_image(picture, detected_faces=[box])[0].astype(float)

@@ -1,15 +1,21 @@
-"""Tell people apart with dlib's face recogniser, where the user has it."""
+"""Tell people apart with dlib's face recogniser."""
 
 from pathlib import Path
 
 import dlib
 import numpy as np
 
+from faceward_core.downloads import ModelFile, models_folder
 from faceward_core.errors import InputError
-from faceward_core.faces.finders import models_folder
 from faceward_core.faces.shape import bounding_box
 
 RECOGNISER_FILE = "dlib_face_recognition_resnet_model_v1.dat"
+RECOGNISER = ModelFile(
+    RECOGNISER_FILE,
+    "https://raw.githubusercontent.com/davisking/dlib-models/"
+    f"2a61575dd45d818271c085ff8cd747613a48f20d/{RECOGNISER_FILE}.bz2",
+    "55533b28a95800a551ba546ba62fe69625c7e95a7061c338adffead08719da30",
+)
 SAME_PERSON_DISTANCE = 0.6  # the threshold that dlib's model was trained for
 
 
@@ -29,6 +35,12 @@ class Recogniser:
         return np.array(self._network.compute_face_descriptor(np.ascontiguousarray(picture), shape))
 
 
+def fetch_recogniser(models: Path | str | None = None) -> Recogniser:
+    """From the user's folder, or downloaded from its author."""
+    return Recogniser(RECOGNISER.fetch(models))
+
+
 def find_recogniser(models: Path | str | None = None) -> Recogniser | None:
+    """Only from the user's folder: for work that can do without it, such as training."""
     folder = models_folder(models)
     return Recogniser(folder / RECOGNISER_FILE) if folder and (folder / RECOGNISER_FILE).is_file() else None

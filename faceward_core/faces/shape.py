@@ -1,5 +1,7 @@
 """The average face: 68 landmarks in the iBUG order, and the box and the mask of any such shape."""
 
+from typing import Any
+
 import numpy as np
 from scipy.spatial import ConvexHull
 
@@ -19,6 +21,45 @@ def shape_in_box(box: np.ndarray) -> np.ndarray:
     return box[:2] + AVERAGE_SHAPE * (box[2:] - box[:2])
 
 
+# Where YuNet puts the eyes, the nose's tip and the mouth's corners on the average face, and where the sides
+# and the bottom of its box touch it. Measured on FRLL and Congress portraits and their mirror images.
+_ANCHORS = (
+    np.array([[283, 267], [717, 267], [500, 521], [310, 698], [690, 698], [54, 482], [946, 482], [500, 1025]])
+    / 1000
+)
+
+
+def _spline_weights(anchors: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """How far each point follows each anchor under a thin-plate spline."""
+
+    def basis(at: np.ndarray) -> np.ndarray:
+        squares = np.square(at[:, None] - anchors).sum(2)
+        return np.hstack([squares * np.log(squares + 1e-12), np.ones((len(at), 1)), at])
+
+    system = np.vstack([basis(anchors), np.pad(basis(anchors)[:, -3:].T, ((0, 0), (0, 3)))])
+    return (basis(points) @ np.linalg.inv(system))[:, : len(anchors)]
+
+
+_FOLLOWS_ANCHORS = _spline_weights(_ANCHORS, AVERAGE_SHAPE)
+
+
+def shape_from_five_points(points: np.ndarray, box: np.ndarray) -> np.ndarray:
+    """The average face, bent to the eyes, nose and mouth corners, and to a box from the hairline to the chin."""
+    return _FOLLOWS_ANCHORS @ _anchors(points, box)
+
+
+def _anchors(points: np.ndarray, box: np.ndarray) -> np.ndarray:
+    eyes, mouth = (points[0] + points[1]) / 2, (points[3] + points[4]) / 2
+    # In a profile the eyes fall together, and the line from them to the mouth still tells the tilt.
+    across = points[1] - points[0] + points[4] - points[3] + 2 * (mouth - eyes)[::-1] * (1, -1)
+    across = across / max(np.hypot(*across), 1e-9)
+    down = across[::-1] * (-1, 1)
+    centre, (half_width, half_height) = (box[:2] + box[2:]) / 2, (box[2:] - box[:2]) / 2
+    cheeks = centre + down * (down @ ((eyes + mouth) / 2 - centre))
+    chin = centre + down * half_height + across * (0.8 * across @ (mouth - centre))
+    return np.vstack([points, cheeks - across * half_width, cheeks + across * half_width, chin])
+
+
 def bounding_box(points: np.ndarray) -> np.ndarray:
     """(left, top, right, bottom) around points of any leading shape."""
     flat = points.reshape(-1, 2)
@@ -32,10 +73,13 @@ def pixel_window(box: np.ndarray, height: int, width: int) -> tuple[slice, slice
     return slice(int(top), int(bottom)), slice(int(left), int(right))
 
 
-def overlap(first: np.ndarray, second: np.ndarray) -> float:
-    """Intersection over union of two boxes."""
-    shared = np.clip(np.minimum(first[2:], second[2:]) - np.maximum(first[:2], second[:2]), 0, None).prod()
-    return float(shared / ((first[2:] - first[:2]).prod() + (second[2:] - second[:2]).prod() - shared))
+def overlap(first: np.ndarray, second: np.ndarray) -> Any:
+    """Intersection over union of a box with another, or with each of several."""
+    shared = (
+        (np.minimum(first[2:], second[..., 2:]) - np.maximum(first[:2], second[..., :2])).clip(0).prod(-1)
+    )
+    areas = (first[2:] - first[:2]).prod() + (second[..., 2:] - second[..., :2]).prod(-1)
+    return shared / np.maximum(areas - shared, 1e-9)
 
 
 # The jaw with the bridge of the nose, and the brows with the cheekbones and the tip of the nose.

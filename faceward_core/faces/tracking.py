@@ -53,8 +53,8 @@ class Track:
 def scan(picture: np.ndarray, finder: FaceFinder) -> np.ndarray:
     """All faces of SMALLEST_FACE pixels or more."""
     height, width = picture.shape[:2]
-    zoom = min(max(1.0, finder.smallest_face / SMALLEST_FACE), (MAX_SCAN_PIXELS / (height * width)) ** 0.5)
-    seen = picture if finder.sees_colour else to_grey(picture)
+    zoom = min(max(1.0, finder.face_widths[0] / SMALLEST_FACE), (MAX_SCAN_PIXELS / (height * width)) ** 0.5)
+    seen = picture if finder.sees_profiles else to_grey(picture)
     return finder.detect(rescale(seen, zoom, "bilinear")) / zoom
 
 
