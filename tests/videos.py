@@ -3,6 +3,7 @@
 import json
 import shlex
 import shutil
+import struct
 import subprocess
 
 import numpy as np
@@ -22,7 +23,10 @@ def ffmpeg(*parts):
 
 def face_video(path, options="", frames=12, inputs=""):
     """The built-in sample, saved with other options."""
-    return ffmpeg("-i", resolve(ASTRONAUT), inputs, f"-frames:v {frames}", options, path)
+    length = (
+        f"-t {frames / 25}" if inputs else f"-frames:v {frames}"
+    )  # a count of frames cuts the sound short
+    return ffmpeg("-i", resolve(ASTRONAUT), inputs, length, options, path)
 
 
 def two_people(path, graph, frames=24):
@@ -63,6 +67,41 @@ def pictures(path):
         ["ffmpeg", "-v", "error", "-i", str(path), *options.split()], check=True, capture_output=True
     )
     return np.frombuffer(raw.stdout, np.uint8).reshape(-1, *shape, 3).astype(np.float32)
+
+
+def sound_of(path, track=0, options=""):
+    """Mono at 8 kHz, as a player plays it."""
+    mono = f"-map 0:a:{track} -af aresample=8000:async=1:first_pts=0 -ac 1 -f f32le -"
+    command = ["ffmpeg", "-v", "error", *options.split(), "-i", str(path), *mono.split()]
+    return np.frombuffer(subprocess.run(command, check=True, capture_output=True).stdout, np.float32)
+
+
+def rewrite_boxes(path, change):
+    """In an MP4 with its header at the end, give each box the content `change(name, content)`."""
+    headers = dict.fromkeys([b"moov", b"trak", b"edts", b"mdia", b"minf", b"stbl"], 0) | {b"stsd": 8}
+
+    def rewritten(data):
+        result = b""
+        while data:
+            size, name = struct.unpack_from(">I4s", data)
+            content, data = data[8:size], data[size:]
+            if name in headers:
+                content = content[: headers[name]] + rewritten(content[headers[name] :])
+            content = change(name, content)
+            result += struct.pack(">I4s", len(content) + 8, name) + content
+        return result
+
+    path.write_bytes(rewritten(path.read_bytes()))
+    return path
+
+
+def spoil_packets(path, track, chosen):
+    content = bytearray(path.read_bytes())
+    for packet in ffprobe(path, "-show_packets", "-select_streams", track)["packets"][chosen]:
+        start, size = int(packet["pos"]), int(packet["size"])
+        content[start : start + size] = b"\x7f" * size
+    path.write_bytes(content)
+    return path
 
 
 def rms(values):

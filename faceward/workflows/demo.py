@@ -2,19 +2,25 @@
 
 from pathlib import Path
 
-from faceward.workflows.evaluate import Trial, evaluate
+from faceward.workflows.evaluate import Trial, check_report_folder, evaluate
 from faceward.workflows.options import RunOptions
 from faceward.workflows.protect import Recipe, protect_video
+from faceward_core.downloads import offline
 from faceward_core.forgery.results import Evaluation
 from faceward_core.media.samples import ASTRONAUT, HOPPER
 
 _FORGERS = {"draft": "swap/smoke", "standard": "swap/demo"}
 
 
-def demo(output: Path, preset: str = "standard", options: RunOptions = RunOptions()) -> Evaluation:
-    protected = protect_video(ASTRONAUT, output / "protected.mp4", Recipe(preset=preset), options).output
+def demo(
+    output: Path, preset: str = "standard", options: RunOptions = RunOptions(), overwrite: bool = False
+) -> Evaluation:
+    check_report_folder(output, [], overwrite)
+    protected = output / "protected.mp4"
     # With two portraits in all, the protector and the forger have to share person B.
     trial = Trial(
         HOPPER, routes=("upload", "half_rate", "smoothed"), forgers=("trained",), config=_FORGERS[preset]
     )
-    return evaluate(ASTRONAUT, protected, output, trial, options)
+    with offline():
+        protect_video(ASTRONAUT, protected, Recipe(preset=preset), options, overwrite=overwrite)
+        return evaluate(ASTRONAUT, protected, output, trial, options, overwrite)

@@ -7,6 +7,8 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from faceward.workflows.forging import FaceSpan, ForgerPlan, scaled_network
 from faceward.workflows.options import RunOptions
 from faceward.workflows.protect import CONTROLS
@@ -14,14 +16,15 @@ from faceward_core.cache import cache_key, cached_file
 from faceward_core.errors import InputError, UsageError
 from faceward_core.faces.extraction import list_sources
 from faceward_core.faces.footage import find_faces
-from faceward_core.files import check_output, write_text
+from faceward_core.faces.shape import bounding_box, pixel_window
+from faceward_core.files import check_output, marked, write_text
 from faceward_core.forgery.clips import Clip
 from faceward_core.forgery.forger import Forger, Forgery
 from faceward_core.forgery.results import EVALUATION_FORMAT, Evaluation, ForgerCheck, Measurement
 from faceward_core.media.routes import ROUTES
 from faceward_core.media.samples import ASTRONAUT, resolve
-from faceward_core.media.video import count_frames, probe
-from faceward_core.metrics.visibility import rms_difference, visibility
+from faceward_core.media.video import VideoInfo, count_frames, probe, read_fine_frames
+from faceward_core.metrics.visibility import Visibility, rms_difference, visibility
 from faceward_core.progress import steps
 from faceward_core.protect.application import write_protected
 from faceward_core.report.evaluation import evaluation_page
@@ -30,6 +33,10 @@ MIN_FRAMES, MAX_FRAMES = 8, 1000
 # No protection that hopes to go unseen changes a face by this much, and another face or take does.
 DIFFERENT_VIDEO_LEVELS = 20
 FAINTEST = 0.01
+_REPORT_FILES = {
+    "report.html": marked(r"(?s)<title>faceward: .*#verdict"),
+    "result.json": marked(r'^\{\s*"format": \d+,\s*"s_tmp":'),
+}
 
 
 @dataclass(frozen=True)
@@ -71,18 +78,22 @@ def evaluate(
     output: Path | None = None,
     trial: Trial = Trial(),
     options: RunOptions = RunOptions(),
+    overwrite: bool = False,
 ) -> Evaluation:
     """With `output`, also write `report.html` and `result.json` into that folder."""
     source = resolve(original)
     inputs = [source, protected, *list_sources([trial.target, *trial.footage])]
     if output:
-        for name in ("report.html", "result.json"):
-            check_output(output / name, inputs)
-    pair, rate = _choose_stretch(source, protected, trial, options), float(probe(source).rate)
+        check_report_folder(output, inputs, overwrite)
+    pair, info = _choose_stretch(source, protected, trial, options), probe(source)
+    rate = float(info.rate)
     before, after = (
         Clip.read(path, pair.span.landmarks, options.finder) for path in (pair.original, pair.protected)
     )
-    cost = visibility(before.in_box(after.pixels), before.in_box(before.pixels), rate, options.device)
+    if info.transfer == "sdr":
+        cost = visibility(before.in_box(after.pixels), before.in_box(before.pixels), rate, options.device)
+    else:
+        cost = _hdr_visibility(source, protected, pair, info, options.device)
     if 2 * after.frames_lost > len(pair.span.frames) or cost.rms > DIFFERENT_VIDEO_LEVELS:
         raise InputError(protected, f"has no face in common with {source}")
     strength = _equal_strength(pair, before, cost.rms, options)
@@ -97,7 +108,11 @@ def evaluate(
         same_place = replace(shown.protected, landmarks=shown.clean.landmarks)
         aligned = Forgery.make(next(iter(forgers.values())), shown.clean, same_place, shown.clean_swap)
     damage = visibility(
-        shown.clean.in_box(aligned.net_swap), shown.clean.in_box(shown.clean_swap), rate, options.device
+        shown.clean.in_box(aligned.net_swap),
+        shown.clean.in_box(shown.clean_swap),
+        rate,
+        options.device,
+        info.transfer,
     )
     result = Evaluation(
         original=source,
@@ -111,11 +126,19 @@ def evaluate(
         swap_visibility=damage,
         checks=checks,
         measurements=measurements,
+        transfer=info.transfer,
     )
     if output:
-        write_text(output / "report.html", evaluation_page(result, before, after, shown, rate))
+        write_text(
+            output / "report.html", evaluation_page(result, before, after, shown, rate, float(info.aspect))
+        )
         write_text(output / "result.json", json.dumps(as_json(result), indent=2, default=str))
     return result
+
+
+def check_report_folder(folder: Path, inputs: Sequence[Path], overwrite: bool) -> None:
+    for name, is_ours in _REPORT_FILES.items():
+        check_output(folder / name, inputs, overwrite=overwrite, is_ours=is_ours)
 
 
 def as_json(result: Evaluation) -> dict[str, Any]:
@@ -151,6 +174,21 @@ def _choose_stretch(source: Path, protected: Path, trial: Trial, options: RunOpt
         source, protected = span.excerpt(source), span.excerpt(protected)
     whole = FaceSpan(range(len(span.frames)), span.landmarks)
     return _Pair(source, protected, whole, number, track.start, len(footage.tracks) - 1)
+
+
+def _hdr_visibility(
+    source: Path, protected: Path, pair: _Pair, info: VideoInfo, device: torch.device
+) -> Visibility:
+    """From the files themselves, since clips have only 8 bits."""
+    frames = range(pair.first_frame, pair.first_frame + len(pair.span.frames))
+    window = pixel_window(bounding_box(pair.span.landmarks), info.height, info.width)
+    test, reference = (
+        torch.stack(
+            [torch.tensor(picture[window]).permute(2, 0, 1) for picture in read_fine_frames(path, frames)]
+        )
+        for path in (protected, source)
+    )
+    return visibility(test, reference, float(info.rate), device, info.transfer)
 
 
 def _equal_strength(pair: _Pair, before: Clip, difference: float, options: RunOptions) -> float:

@@ -1,8 +1,10 @@
 """Protect a video: find its faces, train what the method needs, and write the protected copy."""
 
 import time
+import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import chain, count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,13 +12,13 @@ from faceward.training.estimate import estimate_seconds
 from faceward.workflows.options import RunOptions
 from faceward_core.errors import InputError, UsageError
 from faceward_core.faces.alignment import Framing
-from faceward_core.faces.extraction import is_photo, list_sources, tracks_of
+from faceward_core.faces.extraction import list_sources, tracks_of
 from faceward_core.faces.footage import Footage, find_faces
-from faceward_core.files import check_output
+from faceward_core.files import check_output, files_under
 from faceward_core.media.encoding import CONTAINERS, DEFAULT_CRF, container_for
 from faceward_core.media.rewriting import check_rewritable
 from faceward_core.media.samples import HOPPER, resolve
-from faceward_core.media.video import find_videos, probe
+from faceward_core.media.video import find_videos, is_photo, is_protected
 from faceward_core.protect.application import write_protected
 from faceward_core.protect.checkpoints import Checkpoint
 from faceward_core.protect.controls import EdgeFlicker, RandomNoise
@@ -110,6 +112,8 @@ class Protected:
     unprotected_times: list[tuple[float, float]]
     """The ranges, in seconds, with no protected face."""
     seconds: float
+    notices: list[str]
+    """What the copy does not have as the original has it, such as a track that was left out."""
 
 
 def trained(plan: "Perturber | Job", options: RunOptions) -> Perturber:
@@ -131,6 +135,7 @@ def protect_video(
     crf: float = DEFAULT_CRF,
     keep_location: bool = False,
     again: bool = False,
+    overwrite: bool = False,
     confirm_long_run: Callable[[float], None] = lambda seconds: None,
 ) -> Protected:
     """Protect every face, or those of `tracks`, or those of the person in a photo.
@@ -140,16 +145,17 @@ def protect_video(
     started, source, device = time.monotonic(), resolve(video), options.device
     others = list_sources([*recipe.footage, recipe.target])
     container_for(output)
-    check_output(output, [source, *others, *filter(None, [recipe.checkpoint, person])], overwrite=True)
+    inputs = [source, *others, *filter(None, [recipe.checkpoint, person])]
+    check_output(output, inputs, overwrite=overwrite, is_ours=is_protected)
     if is_photo(source):
         raise InputError(
             source, "is a photo; protection works on the change from frame to frame, so it needs a video"
         )
-    if probe(source).already_protected and not again:
+    if is_protected(source) and not again:
         raise InputError(
             source, "is already protected; start from the original, or pass --again to add to it"
         )
-    check_rewritable(source, output)
+    check_rewritable(source, output, crf)
     footage = find_faces(source, options.finder)
     chosen = (
         tracks_of(person, footage, options.finder, options.face_models) if person else footage.checked(tracks)
@@ -159,7 +165,8 @@ def protect_video(
     if seconds > LONG_RUN_SECONDS:
         confirm_long_run(seconds)
     perturber = trained(plan, options)
-    share = write_protected(footage, chosen, perturber, output, device, crf, keep_location)
+    notices: list[str] = []
+    share = write_protected(footage, chosen, perturber, output, device, crf, keep_location, notices.append)
     return Protected(
         source,
         output,
@@ -171,21 +178,40 @@ def protect_video(
         summarise_tracks(footage, chosen),
         footage.times_without(chosen),
         round(time.monotonic() - started, 1),
+        notices,
     )
 
 
-def folder_jobs(folder: Path, output: Path) -> list[tuple[Path, Path]]:
-    """Each video below the folder, and its place below `output`."""
+def folder_jobs(
+    folder: Path, output: Path, overwrite: bool = False
+) -> tuple[list[tuple[Path, Path]], list[Path]]:
+    """Each video below the folder with its place below `output`, and the files that are not videos."""
     if output.resolve().is_relative_to(folder.resolve()):
         raise InputError(output, f"lies in the input folder {folder}; name a folder outside it")
     videos = find_videos(folder)
     if not videos:
         raise InputError(folder, "holds no videos")
-    names = [video.relative_to(folder) for video in videos]
-    outputs = [output / (name if name.suffix.lower() in CONTAINERS else f"{name}.mp4") for name in names]
-    for path in outputs:
-        check_output(path, videos)
-    return list(zip(videos, outputs, strict=True))
+    names = _output_names([video.relative_to(folder) for video in videos])
+    jobs = [(video, output / names[video.relative_to(folder)]) for video in videos]
+    for _, path in jobs:
+        check_output(path, videos, overwrite=overwrite, is_ours=is_protected)
+    return jobs, sorted(set(files_under(folder)) - set(videos))
+
+
+def _output_names(names: Sequence[Path]) -> dict[Path, Path]:
+    """A name for each copy, no two of them alike even where letter case and the spelling of accents do not count."""
+
+    def folded(name: Path) -> str:
+        return unicodedata.normalize("NFD", str(name)).casefold()
+
+    taken, chosen = {folded(parent) for name in names for parent in name.parents}, {}
+    # Those that can keep their names choose first.
+    for name in sorted(names, key=lambda name: name.suffix.lower() not in CONTAINERS):
+        wish = name if name.suffix.lower() in CONTAINERS else Path(f"{name}.mp4")
+        numbered = (wish.with_stem(f"{wish.stem}-{number}") for number in count(2))
+        chosen[name] = next(free for free in chain([wish], numbered) if folded(free) not in taken)
+        taken.add(folded(chosen[name]))
+    return chosen
 
 
 def summarise_tracks(footage: Footage, chosen: Sequence[int]) -> list[TrackSummary]:

@@ -71,6 +71,8 @@ class Evaluation:
     """The protected swap against the clean swap, after upload."""
     checks: list[ForgerCheck]
     measurements: list[Measurement]
+    transfer: str = "sdr"
+    """`sdr`, `hlg` or `pq`, which chooses the display that JOD is measured on."""
 
     @property
     def routes(self) -> list[str]:
@@ -134,7 +136,8 @@ class Evaluation:
             [name, f"{v.rms:.2f}", f"{v.psnr:.1f}", f"{v.ssim:.3f}", f"{v.jod:.2f}"]
             for name, v in pairs.items()
         ]
-        return ["Change in", "RMS levels", "PSNR dB", "SSIM", "JOD"], rows
+        jod = "JOD" if self.transfer == "sdr" else f"JOD on an HDR display ({self.transfer.upper()})"
+        return ["Change in", "RMS levels", "PSNR dB", "SSIM", jod], rows
 
 
 def route_name(route: str) -> str:

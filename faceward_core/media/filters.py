@@ -6,29 +6,36 @@ import av
 import numpy as np
 from av.filter import Graph
 
+from faceward_core.media.pictures import to_picture
 from faceward_core.media.planes import plane_arrays
 from faceward_core.media.timing import fraction
-from faceward_core.media.video import to_picture
 
 Stage = Callable[[Iterable[av.VideoFrame]], Iterable[av.VideoFrame]]
 
 
-def filtered(name: str, arguments: str) -> Stage:
-    """For a filter that gives one frame for each that it takes."""
+def filter_chain(like: av.VideoFrame, *filters: tuple[str, str]) -> Callable[[av.VideoFrame], av.VideoFrame]:
+    """For filters, as (name, arguments), that give one frame for each that they take."""
+    graph = Graph()
+    source = graph.add(
+        "buffer",
+        f"video_size={like.width}x{like.height}:pix_fmt={like.format.name}:"
+        f"time_base={fraction(like.time_base)}:colorspace={like.colorspace}:range={like.color_range}",
+    )
+    graph.link_nodes(source, *(graph.add(*one) for one in filters), graph.add("buffersink")).configure()
 
+    def apply(frame: av.VideoFrame) -> av.VideoFrame:
+        graph.vpush(frame)
+        return graph.vpull()
+
+    return apply
+
+
+def filtered(name: str, arguments: str) -> Stage:
     def stage(frames: Iterable[av.VideoFrame]) -> Iterator[av.VideoFrame]:
-        graph = None
+        apply = None
         for frame in frames:
-            if graph is None:
-                graph = Graph()
-                source = graph.add(
-                    "buffer",
-                    f"video_size={frame.width}x{frame.height}:pix_fmt={frame.format.name}:"
-                    f"time_base={fraction(frame.time_base)}:colorspace={frame.colorspace}:range={frame.color_range}",
-                )
-                graph.link_nodes(source, graph.add(name, arguments), graph.add("buffersink")).configure()
-            graph.vpush(frame)
-            yield graph.vpull()
+            apply = apply or filter_chain(frame, (name, arguments))
+            yield apply(frame)
 
     return stage
 

@@ -5,11 +5,12 @@ from typing import NamedTuple
 import av
 import numpy as np
 
-from faceward_core.media.video import Orientation
+from faceward_core.media.pictures import Orientation
 
 # The luma weights of red and blue, by FFmpeg's AVColorSpace. Anything else is read as BT.601, as swscale does.
 _LUMA_WEIGHTS = {1: (0.2126, 0.0722), 7: (0.212, 0.087), 9: (0.2627, 0.0593), 10: (0.2627, 0.0593)}
 _FULL_RANGE = 2
+COLOUR_TAGS = ("colorspace", "color_range", "color_primaries", "color_trc")
 # Ordered dither rounds without bias: plain rounding would turn 2 RGB levels (1.72 in luma) into 2.33.
 _DITHER = (np.array([[0, 8, 2, 10], [12, 4, 14, 6], [3, 11, 1, 9], [15, 7, 13, 5]], np.float32) + 0.5) / 16
 
@@ -37,6 +38,21 @@ def plane_arrays(frame: av.VideoFrame) -> list[np.ndarray]:
         np.frombuffer(memoryview(plane), kind).reshape(plane.height, -1)[:, : plane.width]
         for plane in frame.planes
     ]
+
+
+def turned_upright(frame: av.VideoFrame) -> av.VideoFrame:
+    """A planar frame with its orientation applied to its pixels, for containers that have no tag for it."""
+    orientation = Orientation.of(frame)
+    if orientation.matrix is None:
+        return frame
+    planes = [orientation.upright(plane) for plane in plane_arrays(frame)]
+    height, width = planes[0].shape
+    turned = av.VideoFrame(width, height, frame.format.name)
+    for plane, pixels in zip(plane_arrays(turned), planes, strict=True):
+        plane[:] = pixels
+    for name in ("pts", "time_base", *COLOUR_TAGS):
+        setattr(turned, name, getattr(frame, name))
+    return turned
 
 
 def add_change(frame: av.VideoFrame, change: Change) -> None:

@@ -1,23 +1,32 @@
 """Stream a video into a new file, changing a few pixels and nothing else."""
 
-import io
-from collections.abc import Callable, Iterator
+import heapq
+import tempfile
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from fractions import Fraction
+from itertools import chain, islice
 from pathlib import Path
 
 import av
 import numpy as np
-from av.container import InputContainer, OutputContainer
+from av.container import OutputContainer
 from av.video.reformatter import VideoReformatter
 
 from faceward_core.errors import InputError
 from faceward_core.files import atomic_output
-from faceward_core.media import encoding
+from faceward_core.media import encoding, matroska
 from faceward_core.media.filters import chroma_location
-from faceward_core.media.planes import Change, add_change
-from faceward_core.media.side_tracks import add_side_tracks, copy_chapters, public_tags
-from faceward_core.media.video import PROTECTED_MARK, decode, demux, frame_rate, open_video, to_picture
+from faceward_core.media.pictures import Orientation, to_picture
+from faceward_core.media.planes import Change, add_change, turned_upright
+from faceward_core.media.side_tracks import TRIAL_PACKETS
+from faceward_core.media.sound import sound_track
+from faceward_core.media.source import Notify, Video, ignore, open_video
+from faceward_core.media.subtitles import subtitle_track
+from faceward_core.media.tags import copy_chapters, public_tags
+from faceward_core.media.timing import fraction, seconds
+from faceward_core.media.video import PROTECTED_MARK, probe
 
 Editor = Callable[[Iterator[np.ndarray]], Iterator[Change | None]]
 """Yields one change for each picture. It may read a few pictures ahead, to work in batches.
@@ -25,15 +34,21 @@ Editor = Callable[[Iterator[np.ndarray]], Iterator[Change | None]]
 The pictures are only looked at, so they are converted the fast way.
 """
 
-# FFmpeg's AVFieldOrder values for interlaced video whose top or bottom field is shown first.
-_TOP_FIELD_FIRST, _BOTTOM_FIELD_FIRST = (2, 4), (3, 5)
+TRIAL_FRAMES = 3
+_MPEG_USER_DATA, _MPEG_GROUP = b"\0\0\1\xb2", b"\0\0\1\xb8"
 
 
-def check_rewritable(source: Path, destination: Path) -> None:
-    """Refuse now, and not after training, a track that the destination's container cannot hold."""
-    kind = encoding.container_for(destination)
-    with open_video(source) as (container, _), av.open(io.BytesIO(), "w", format=kind.format) as output:
-        add_side_tracks(source, container, output, kind)
+def check_rewritable(source: Path, destination: Path, crf: float = encoding.DEFAULT_CRF) -> None:
+    """Refuse now, and not after training, what would stop the writing: read all packets, and write a few."""
+    with open_video(source) as video:
+        deque(video.video_packets(), maxlen=0)
+    with tempfile.TemporaryDirectory() as scratch:
+        trial = Path(scratch) / f"trial{destination.suffix}"
+        try:
+            _write(source, trial, lambda pictures: (None for _ in pictures), crf, False, ignore, trial=True)
+        except av.FFmpegError as error:
+            cause = f"cannot be written as {destination.suffix} ({error.strerror}); try another kind of file"
+            raise InputError(source, cause) from error
 
 
 def rewrite_video(
@@ -42,79 +57,136 @@ def rewrite_video(
     editor: Editor,
     crf: float = encoding.DEFAULT_CRF,
     keep_location: bool = False,
+    notify: Notify = ignore,
 ) -> None:
-    with open_video(source) as (container, stream):
-        first = next(decode(source, container, stream))
-    with open_video(source) as (container, stream), atomic_output(destination) as partial:
-        output = encoding.open_output(partial)
+    with atomic_output(destination) as partial:
         try:
-            tags = public_tags(container.metadata, keep_location)
-            comment = tags.pop("comment", None) or tags.pop("COMMENT", "")
-            output.metadata.update(tags, comment=f"{comment}\n{PROTECTED_MARK}".strip())
-            kind = encoding.container_for(destination)
-            _Copy(source, container, stream, output, kind, first, crf).run(editor)
-            output.close()
+            _write(source, partial, editor, crf, keep_location, notify)
         except av.FFmpegError as error:
             raise InputError(destination, f"could not be written: {error.strerror}") from error
+        before, after = probe(source), probe(partial)
+    if abs(after.aspect / before.aspect - 1) > 0.01:
+        notify(f"{destination.suffix} cannot hold the aspect ratio, so the picture is shown stretched.")
+
+
+def _write(
+    source: Path,
+    path: Path,
+    editor: Editor,
+    crf: float,
+    keep_location: bool,
+    notify: Notify,
+    trial: bool = False,
+) -> None:
+    with open_video(source) as video:
+        output = encoding.open_output(path)
+        try:
+            tags = public_tags(video.container.metadata, keep_location)
+            comment = tags.pop("comment", None) or tags.pop("COMMENT", "")
+            output.metadata.update(tags, comment=f"{comment}\n{PROTECTED_MARK}".strip())
+            copy = _Copy(video, output, encoding.container_for(path), crf, notify)
+            copy.run(editor, trial)
+            output.close()
         finally:
             with suppress(av.FFmpegError):
                 output.close()
+    if copy.display_size:
+        matroska.set_display_size(path, *copy.display_size)
 
 
 class _Copy:
     def __init__(
-        self,
-        path: Path,
-        container: InputContainer,
-        stream: av.VideoStream,
-        output: OutputContainer,
-        kind: encoding.Container,
-        first: av.VideoFrame,
-        crf: float,
+        self, video: Video, output: OutputContainer, kind: encoding.Container, crf: float, notify: Notify
     ) -> None:
-        self.items = demux(path, container, stream)
-        self.output = output
-        # MPEG streams start at an arbitrary time, which players of other containers would wait for.
-        self.start = Fraction(max(container.start_time or 0, 0), av.time_base)
-        codec, self.pixel_format = encoding.choose_codec(kind, first)
-        template = encoding.convert(first, self.pixel_format)
-        options = _interlacing(stream) if codec == "libx264" else {}
-        options["chroma_sample_location"] = chroma_location(template)
-        self.video = encoding.add_video_stream(output, codec, template, frame_rate(stream), crf, options)
-        if aspect := stream.sample_aspect_ratio:
-            self.video.sample_aspect_ratio = self.video.codec_context.sample_aspect_ratio = aspect
-        self.side_tracks = add_side_tracks(path, container, output, kind)
-        copy_chapters(container, output)
-        self.waiting: list[av.VideoFrame] = []
+        self.video, self.output, self.kind, self.notify = video, output, kind, notify
+        self._add_video_stream(crf)
+        streams = video.container.streams
+        tracks = [sound_track(video, sound, kind, notify) for sound in streams.audio]
+        tracks += [subtitle_track(video, subtitles, kind, notify) for subtitles in streams.subtitles]
+        self.side_packets = [track(output) for track in tracks if track]
+        copy_chapters(video, output)
 
-    def run(self, editor: Editor) -> None:
-        for change in editor(self._pictures()):
-            frame = encoding.convert(self.waiting.pop(0), self.pixel_format)
+    def _add_video_stream(self, crf: float) -> None:
+        with open_video(self.video.path) as again:
+            first = next(again.frames())
+        codec, self.pixel_format = encoding.choose_codec(self.kind, first)
+        if first.format.components[0].bits > 8 and "10" not in self.pixel_format:
+            self.notify("The picture was reduced to 8 bits; an .mp4, .mov or .mkv file holds 10.")
+        self.rate = encoding.nearest_rate(codec, self.video.rate)
+        template, aspect = encoding.convert(first, self.pixel_format), self.video.aspect
+        options = {"chroma_sample_location": chroma_location(template)}
+        if codec == "libx264" and self.video.field_order:
+            options |= {"flags": "+ildct+ilme", "field_order": self.video.field_order}
+        if self.kind.fixed_rate:
+            aspect = 1 / aspect if aspect and Orientation.of(first).sideways else aspect
+            template = turned_upright(template)
+            template.time_base = 1 / self.rate
+        self.stream = encoding.add_video_stream(self.output, codec, template, self.rate, crf, aspect, options)
+        self.display_size = None
+        if self.kind.format in ("matroska", "webm") and aspect not in (0, 1):
+            self.display_size = template.width * aspect, template.height
+            self.stream.metadata["title"] = matroska.PLACEHOLDER
+
+    def run(self, editor: Editor, trial: bool) -> None:
+        frames = self._edited(islice(self.video.frames(self.notify), TRIAL_FRAMES if trial else None), editor)
+        packets = self._encoded(self._at_fixed_rate(frames) if self.kind.fixed_rate else frames)
+        others = (islice(track, TRIAL_PACKETS if trial else None) for track in self.side_packets)
+        for packet in heapq.merge(packets, *others, key=lambda one: seconds(one.dts, one.time_base)):
+            self.output.mux(packet)
+
+    def _edited(self, frames: Iterable[av.VideoFrame], editor: Editor) -> Iterator[av.VideoFrame]:
+        waiting: deque[av.VideoFrame] = deque()
+
+        def pictures() -> Iterator[np.ndarray]:
+            reformatter = VideoReformatter()
+            for frame in frames:
+                waiting.append(frame)
+                yield to_picture(frame, reformatter, exact=False)
+
+        for change in editor(pictures()):
+            frame = encoding.convert(waiting.popleft(), self.pixel_format)
             if change is not None:
                 add_change(frame, change)
-            encoding.encode(self.output, self.video, frame)
-        self.output.mux(self.video.encode())
-        for track in self.side_tracks.values():
-            track.finish()
+            frame.pts = (frame.pts or 0) - round(self.video.start / fraction(frame.time_base))
+            yield frame
 
-    def _pictures(self) -> Iterator[np.ndarray]:
-        """Yield the video's pictures, and write the other tracks on the way."""
-        reformatter = VideoReformatter()
-        for item in self.items:
-            offset = round(self.start / item.time_base) if item.time_base else 0
-            if item.pts is not None:
-                item.pts -= offset
-            if isinstance(item, av.VideoFrame):
-                self.waiting.append(item)
-                yield to_picture(item, reformatter, exact=False)
-            elif item.stream.index in self.side_tracks:
-                if item.dts is not None:
-                    item.dts -= offset
-                self.side_tracks[item.stream.index].write(item)
+    def _at_fixed_rate(self, frames: Iterable[av.VideoFrame]) -> Iterator[av.VideoFrame]:
+        """Drops or repeats a frame whenever the picture would get a whole frame out of step with the sound."""
+        slot, dropped, repeated, previous = 0, 0, 0, None
+        for frame in map(turned_upright, frames):
+            due = seconds(frame.pts, frame.time_base) * self.rate
+            if previous is None and self.kind.format != "avi":  # AVI cannot start its picture late
+                slot = max(0, round(due))
+            if previous is not None and due <= slot - 1:
+                dropped += 1
+                continue
+            gap = max(0, int(due - slot + Fraction(1, 20)))
+            for shown in chain((previous or frame for _ in range(gap)), [frame]):
+                shown.pts, shown.time_base, shown.duration = slot, 1 / self.rate, 1
+                slot += 1
+                yield shown
+            previous, repeated = frame, repeated + gap
+        if dropped or repeated or self.rate != self.video.rate:
+            was = "" if self.rate == self.video.rate else f" instead of {float(self.video.rate):g}"
+            self.notify(
+                f"The rate is a fixed {float(self.rate):g} frames a second{was}: "
+                f"{dropped} frame(s) were dropped and {repeated} repeated."
+            )
+
+    def _encoded(self, frames: Iterable[av.VideoFrame]) -> Iterator[av.Packet]:
+        def packets() -> Iterator[av.Packet]:
+            for frame in frames:
+                yield from encoding.encode(self.stream, frame)
+            yield from self.stream.encode()
+
+        for number, packet in enumerate(packets()):
+            yield _with_mark(packet) if number == 0 and self.kind.format == "vob" else packet
 
 
-def _interlacing(stream: av.VideoStream) -> dict[str, str]:
-    order = stream.codec_context.field_order
-    if order not in _TOP_FIELD_FIRST + _BOTTOM_FIELD_FIRST:
-        return {}
-    return {"flags": "+ildct+ilme", "field_order": "tt" if order in _TOP_FIELD_FIRST else "bb"}
+def _with_mark(packet: av.Packet) -> av.Packet:
+    """MPEG has no tags, but its video may have user data between the sequence header and the first group."""
+    mark = _MPEG_USER_DATA + PROTECTED_MARK.encode()
+    marked = av.Packet(bytes(packet).replace(_MPEG_GROUP, mark + _MPEG_GROUP, 1))
+    for name in ("stream", "time_base", "pts", "dts", "duration", "is_keyframe"):
+        setattr(marked, name, getattr(packet, name))
+    return marked

@@ -13,7 +13,7 @@ from faceward_core.media.denoise import hqdn3d
 from faceward_core.media.encoding import convert, write_frames
 from faceward_core.media.filters import Stage, filtered
 from faceward_core.media.planes import plane_arrays
-from faceward_core.media.video import decode, frame_rate, open_video
+from faceward_core.media.source import open_video
 
 
 def _half_size(frames: Iterable[av.VideoFrame]) -> Iterator[av.VideoFrame]:
@@ -58,10 +58,10 @@ ROUTES = {
 
 def send(source: Path, destination: Path, route: Route, frames: range | None = None) -> None:
     """Write `source`, or a range of its frames, as it arrives after the route."""
-    with open_video(source) as (container, stream):
+    with open_video(source) as video:
         start, stop = (frames.start, frames.stop) if frames else (0, None)
-        chosen = islice(decode(source, container, stream), start, stop, route.stride)
-        ready: Iterable[av.VideoFrame] = (convert(frame, "yuv420p") for frame in chosen)
-        if stream.codec_context.width % 2 or stream.codec_context.height % 2:
-            ready = filtered("crop", "trunc(iw/2)*2:trunc(ih/2)*2:0:0")(ready)
-        write_frames(destination, route.stage(ready), frame_rate(stream) / route.stride, route.crf)
+        chosen = islice(video.frames(), start, stop, route.stride)
+        even = filtered("crop", "trunc(iw/2)*2:trunc(ih/2)*2:0:0")(
+            convert(frame, "yuv420p") for frame in chosen
+        )
+        write_frames(destination, route.stage(even), video.rate / route.stride, route.crf, video.aspect)

@@ -8,21 +8,27 @@ import torch
 from torch import Tensor
 from torchmetrics.functional.image import structural_similarity_index_measure
 
-DISPLAY = "standard_fhd"
+# cvvdp's displays, by a video's transfer function. Full HD fills each of them at the same angle.
+DISPLAYS = {"sdr": "standard_fhd", "hlg": "standard_hdr_hlg", "pq": "standard_hdr_pq"}
 
 
 @torch.no_grad()
 def video_quality(
-    test: Tensor, reference: Tensor, rate: float, device: torch.device, zoom: float = 1.0
+    test: Tensor,
+    reference: Tensor,
+    rate: float,
+    device: torch.device,
+    zoom: float = 1.0,
+    transfer: str = "sdr",
 ) -> float:
-    """JOD. Videos that were scaled by `zoom` are judged as at their full size."""
+    """JOD on the display for `transfer`. Videos that were scaled by `zoom` are judged as at their full size."""
     # Importing cvvdp makes torch look for a CUDA compiler and complain.
     logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)
     import pycvvdp
 
-    display = pycvvdp.vvdp_display_geometry.load(DISPLAY)
+    display = pycvvdp.vvdp_display_geometry.load(DISPLAYS["sdr"])
     geometry = pycvvdp.vvdp_display_geometry(display.resolution, ppd=display.get_ppd() * zoom)
-    metric = pycvvdp.cvvdp(DISPLAY, display_geometry=geometry, quiet=True, device=device)
+    metric = pycvvdp.cvvdp(DISPLAYS[transfer], display_geometry=geometry, quiet=True, device=device)
     return float(metric.predict(test.contiguous(), reference.contiguous(), "FCHW", rate)[0])
 
 
@@ -37,7 +43,7 @@ class Visibility:
     psnr: float
     ssim: float
     jod: float
-    """ColorVideoVDP on a full-HD display: 10 is identical, and three viewers in four notice a drop of 1."""
+    """ColorVideoVDP: 10 is identical, and three viewers in four notice a drop of 1."""
 
 
 def rms_difference(test: Tensor, reference: Tensor) -> float:
@@ -46,8 +52,10 @@ def rms_difference(test: Tensor, reference: Tensor) -> float:
     )
 
 
-def visibility(test: Tensor, reference: Tensor, rate: float, device: torch.device) -> Visibility:
-    """Compare two (frames, 3, height, width) uint8 videos."""
+def visibility(
+    test: Tensor, reference: Tensor, rate: float, device: torch.device, transfer: str = "sdr"
+) -> Visibility:
+    """Compare two (frames, 3, height, width) videos in levels of 255."""
     rms = rms_difference(test, reference)
     if rms == 0:
         return Visibility(0.0, MAX_PSNR, 1.0, 10.0)
@@ -56,6 +64,7 @@ def visibility(test: Tensor, reference: Tensor, rate: float, device: torch.devic
         for a, b in zip(test, reference, strict=True)
     ]
     psnr = min(MAX_PSNR, 20 * math.log10(255 / rms))
-    return Visibility(
-        rms, psnr, float(torch.tensor(ssim).mean()), video_quality(test, reference, rate, device)
-    )
+    if test.is_floating_point():  # cvvdp scales only integers
+        test, reference = test / 255, reference / 255
+    jod = video_quality(test, reference, rate, device, transfer=transfer)
+    return Visibility(rms, psnr, float(torch.tensor(ssim).mean()), jod)

@@ -13,6 +13,7 @@ from faceward_core.faces.shape import bounding_box, pixel_window
 from faceward_core.media.encoding import DEFAULT_CRF
 from faceward_core.media.planes import Change
 from faceward_core.media.rewriting import rewrite_video
+from faceward_core.media.source import Notify, ignore
 from faceward_core.media.video import probe, read_frames
 from faceward_core.metrics.visibility import video_quality
 from faceward_core.progress import steps
@@ -28,6 +29,7 @@ def write_protected(
     device: torch.device,
     crf: float = DEFAULT_CRF,
     keep_location: bool = False,
+    notify: Notify = ignore,
 ) -> float:
     """Returns the share of the perturber's strength that its limit of visibility allowed."""
     share = allowed_share(footage, tracks, perturber, device)
@@ -39,6 +41,7 @@ def write_protected(
         lambda pictures: changes(steps(pictures, description, footage.frame_count)),
         crf,
         keep_location,
+        notify,
     )
     return share
 
@@ -46,7 +49,9 @@ def write_protected(
 SAMPLE_FRAMES = 48
 # A wider face is judged scaled down and from as much closer; the change has no fine detail to lose.
 MAX_WIDTH = 128
-ROUNDS = 4
+ROUNDS = 8
+# The sample has 8 bits, and on an HDR display their rounding masks a few per cent of the change.
+HDR_MARGIN = 0.9
 
 
 def allowed_share(
@@ -61,11 +66,14 @@ def allowed_share(
         return 1.0
     box, zoom = bounding_box(track.landmarks[:SAMPLE_FRAMES]), min(1.0, MAX_WIDTH / track.width)
     pictures, again = tee(read_frames(footage.path, frames, exact=False))
+    share, info = 1.0, probe(footage.path)
+    if info.transfer != "sdr":
+        limit *= HDR_MARGIN
     changed = zip(pictures, Changes(footage, [number], perturber, device)(again, frames.start), strict=True)
     faces, changes = torch.cat([_sample(*pair, box, zoom) for pair in changed]).chunk(2, 1)
-    share, rate = 1.0, float(probe(footage.path).rate)
     for _ in range(ROUNDS):
-        loss = 10 - video_quality((faces + share * changes).clamp(0, 1), faces, rate, device, zoom)
+        protected = (faces + share * changes).clamp(0, 1)
+        loss = 10 - video_quality(protected, faces, float(info.rate), device, zoom, info.transfer)
         if loss <= limit:
             break
         share *= 0.99 * limit / loss  # the loss is close to proportional

@@ -29,7 +29,7 @@ PAGE_CRF = 6
 
 
 def evaluation_page(
-    result: Evaluation, original: Clip, protected: Clip, forgery: Forgery, rate: float
+    result: Evaluation, original: Clip, protected: Clip, forgery: Forgery, rate: float, aspect: float
 ) -> str:
     """`original` and `protected` are the two files themselves, and `forgery` was made from their uploads."""
     videos = {
@@ -38,6 +38,11 @@ def evaluation_page(
         "FAKE, from the original": forgery.clean_swap,
         "FAKE, from the protected": forgery.protected_swap,
     }
+    if aspect != 1:
+        videos = {
+            name: functional.interpolate(video, scale_factor=(1, aspect), mode="bilinear")
+            for name, video in videos.items()
+        }
     changes = [
         (protected.pixels[i].float() - original.pixels[i]).square().mean() for i in range(result.frames)
     ]

@@ -1,11 +1,9 @@
 """Video in, the same video out."""
 
-import subprocess
-
 import av
 import numpy as np
 import pytest
-from videos import face_video, ffmpeg, ffprobe, frame_times, pictures, rms, streams
+from videos import face_video, ffmpeg, ffprobe, frame_times, pictures, rms, sound_of, streams
 
 from faceward_core.media.denoise import hqdn3d
 from faceward_core.media.samples import ASTRONAUT, resolve
@@ -39,6 +37,7 @@ CASES = {
     "odd.mov": ("-vf scale=255:253 -pix_fmt yuv444p", ".mov"),
     "anamorphic.mp4": ("-vf setsar=4/3", ".mp4"),
     "anamorphic.mkv": ("-vf setsar=4/3", ".mkv"),
+    "anamorphic.webm": ("-vf setsar=3/2 -cpu-used 8", ".webm"),
     "interlaced.mp4": ("-vf setfield=tff -flags +ildct+ilme", ".mp4"),
     "bottom-first.mp4": ("-vf setfield=bff -flags +ildct+ilme", ".mp4"),
     "full-range.mp4": ("-pix_fmt yuvj420p", ".mp4"),
@@ -47,6 +46,7 @@ CASES = {
         ".mp4",
     ),
     "hlg.mp4": (f"{BT2020} -color_trc arib-std-b67 -pix_fmt yuv420p10le", ".mp4"),
+    "pq.mkv": (f"{BT2020} -color_trc smpte2084 -pix_fmt yuv420p10le", ".webm"),
     "grey.mkv": ("-pix_fmt gray -c:v ffv1", ".mp4"),
     "Café: ünï 1.MP4": ("", ".MP4"),
 }
@@ -103,12 +103,7 @@ def test_a_phone_video_stays_upright(turn, degrees, protect, tmp_path):
                 writer.mux(packet)
     assert pictures(source).shape[1:3] == (400, 256)
     assert_only_the_face_changed(source, protect(source, ".mp4"))
-
-
-def sound_of(path, track):
-    command = f"ffmpeg -v error -i - -map 0:a:{track} -af aresample=8000:async=1:first_pts=0 -ac 1 -f f32le -".split()
-    command[4] = str(path)
-    return np.frombuffer(subprocess.run(command, check=True, capture_output=True).stdout, np.float32)
+    assert_only_the_face_changed(source, protect(source, ".avi"))
 
 
 @pytest.mark.parametrize(

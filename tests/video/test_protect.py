@@ -139,7 +139,7 @@ def test_a_failure_while_writing_keeps_the_earlier_output(failure, faceward, tmp
     output = tmp_path / "out.mp4"
     output.write_text("earlier")
     monkeypatch.setattr(rewriting, "add_change", fail)
-    assert faceward("protect", ASTRONAUT, "-o", output, "--method=noise").code in (1, 130)
+    assert faceward("protect", ASTRONAUT, "-o", output, "--method=noise", "--overwrite").code in (1, 130)
     assert list(tmp_path.iterdir()) == [output]
     assert output.read_text() == "earlier"
 
@@ -148,7 +148,7 @@ def test_a_run_killed_while_writing_leaves_no_output_and_the_next_one_tidies_up(
     command = ["protect", ASTRONAUT, "-o", str(tmp_path / "out.mp4"), "--method=noise"]
     program = (
         "import os, sys; from faceward.cli.main import main; from faceward_core.media import rewriting;"
-        "copy = rewriting._Copy.run; rewriting._Copy.run = lambda *both: copy(*both) or os.kill(os.getpid(), 9);"
+        "rewriting.add_change = lambda *_: os.kill(os.getpid(), 9);"
         "main(sys.argv[1:])"
     )
     assert subprocess.run([sys.executable, "-c", program, *command], capture_output=True).returncode == -9

@@ -4,7 +4,14 @@ import argparse
 from pathlib import Path
 
 from faceward.cli.commands.evaluate import present
-from faceward.cli.common import Commands, Outcome, add_command, add_finder_options, run_options
+from faceward.cli.common import (
+    Commands,
+    Outcome,
+    add_command,
+    add_finder_options,
+    add_overwrite_option,
+    run_options,
+)
 
 
 def add_parser(commands: Commands) -> None:
@@ -15,10 +22,11 @@ def add_parser(commands: Commands) -> None:
     parser.add_argument(
         "--preset", choices=["draft", "standard"], default="standard", help="draft only tries the code"
     )
+    add_overwrite_option(parser)
     add_finder_options(parser)
 
 
 def run(args: argparse.Namespace) -> Outcome:
     from faceward.workflows.demo import demo
 
-    return present(demo(args.output, args.preset, run_options(args)), args.output)
+    return present(demo(args.output, args.preset, run_options(args), args.overwrite), args.output)

@@ -4,7 +4,15 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from faceward.cli.common import Commands, Outcome, add_command, add_finder_options, run_options, whole_number
+from faceward.cli.common import (
+    Commands,
+    Outcome,
+    add_command,
+    add_finder_options,
+    add_overwrite_option,
+    run_options,
+    whole_number,
+)
 from faceward_core.tables import format_table
 
 if TYPE_CHECKING:
@@ -39,6 +47,7 @@ def add_parser(commands: Commands) -> None:
     parser.add_argument(
         "--forger", default="swap/forger", metavar="CONFIG", help="the forger's training config"
     )
+    add_overwrite_option(parser)
     add_finder_options(parser)
 
 
@@ -56,7 +65,9 @@ def run(args: argparse.Namespace) -> Outcome:
         frames=args.frames,
     )
     output = args.output or Path(f"faceward-report-{args.protected.stem}")
-    return present(evaluate(args.original, args.protected, output, trial, run_options(args)), output)
+    return present(
+        evaluate(args.original, args.protected, output, trial, run_options(args), args.overwrite), output
+    )
 
 
 def present(result: "Evaluation", output: Path) -> Outcome:

@@ -11,6 +11,7 @@ from faceward.cli.common import (
     Outcome,
     add_command,
     add_finder_options,
+    add_overwrite_option,
     positive_number,
     run_options,
     whole_number,
@@ -66,6 +67,7 @@ def add_parser(commands: Commands) -> None:
     )
     parser.add_argument("--again", action="store_true", help="protect a video that is already protected")
     parser.add_argument("--yes", action="store_true", help="do not ask before a run of over an hour")
+    add_overwrite_option(parser)
     add_finder_options(parser)
 
 
@@ -79,7 +81,8 @@ def run(args: argparse.Namespace) -> Outcome:
         raise UsageError("--track numbers the faces of one video, so it cannot go with a folder")
     data: list[dict[str, Any]] = []
     lines = []
-    for video, output in folder_jobs(args.video, args.output):
+    jobs, others = folder_jobs(args.video, args.output, args.overwrite)
+    for video, output in jobs:
         try:
             result = _protect(video, output, args)
             data.append(asdict(result))
@@ -88,6 +91,9 @@ def run(args: argparse.Namespace) -> Outcome:
             print(f"faceward: error: {error}", file=sys.stderr)
             data.append({"input": video, "error": str(error)})
             lines.append(f"NOT protected: {error}")
+    if others:
+        data += [{"input": path, "skipped": "not a video"} for path in others]
+        lines.append("\n  ".join([f"Skipped {len(others)} file(s) that are not videos:", *map(str, others)]))
     return Outcome(data, "\n\n".join(lines), int(any("error" in entry for entry in data)))
 
 
@@ -104,6 +110,7 @@ def _protect(video: Path, output: Path, args: argparse.Namespace) -> "Protected"
         crf=args.crf or DEFAULT_CRF,
         keep_location=args.keep_location,
         again=args.again,
+        overwrite=args.overwrite,
         confirm_long_run=lambda seconds: _confirm(seconds, args.yes),
     )
 
@@ -131,6 +138,7 @@ def _describe(result: "Protected", args: argparse.Namespace) -> str:
         lines.append(f"  and {len(result.tracks) - MAX_LISTED} more tracks, which --json lists")
     gaps = ", ".join(f"{start:.2f}-{end:.2f} s" for start, end in result.unprotected_times)
     lines.append(f"No protected face at: {gaps}" if gaps else "Every frame has a protected face.")
+    lines += [f"Notice: {notice}" for notice in result.notices]
     if args.preset == "draft":
         lines.append("The draft preset is for trying a file out. It protects little: do not publish this.")
     lines.append("Check it with `faceward evaluate ORIGINAL PROTECTED`.")
