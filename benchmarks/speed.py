@@ -30,7 +30,7 @@ from faceward_core.faces.finders import make_finder
 from faceward_core.faces.tracking import track_faces
 from faceward_core.media.encoding import DEFAULT_CRF
 from faceward_core.media.samples import ASTRONAUT, HOPPER, resolve
-from faceward_core.media.video import read_frames
+from faceward_core.media.video import read_timed_frames
 from faceward_core.protect.distorting import DistortingAttack, DistortingSpec
 from faceward_core.tables import format_table
 
@@ -148,7 +148,9 @@ def full_hd(frames: int) -> Path:
 def tracking(video: Path) -> Figures:
     finder, count, started = make_finder(), int(video.stem.split("-")[1]), time.perf_counter()
     found = {
-        frame for track in track_faces(read_frames(video, exact=False), finder) for frame in track.frames
+        frame
+        for track in track_faces(read_timed_frames(video, exact=False), finder)
+        for frame in track.frames
     }
     return {"seconds": time.perf_counter() - started, "missed": count - len(found)}
 

@@ -1,7 +1,9 @@
 import json
 import os
+import shutil
 import signal
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -53,6 +55,17 @@ def yunet_file():
     if not path.is_file():
         pytest.skip("FACEWARD_FACE_MODELS does not name a folder with YuNet")
     return path
+
+
+@pytest.fixture(scope="session")
+def recogniser_folder(tmp_path_factory):
+    """The face models at hand and dlib's recogniser, from a package that only the tests use."""
+    folder = tmp_path_factory.mktemp("models")
+    package = Path(find_spec("face_recognition_models").origin).parent
+    at_hand = Path(os.environ.get("FACEWARD_FACE_MODELS", folder)).glob("*.onnx")
+    for path in (*at_hand, package / "models" / "dlib_face_recognition_resnet_model_v1.dat"):
+        shutil.copy(path, folder)
+    return folder
 
 
 @pytest.fixture

@@ -11,10 +11,12 @@ from torch import Tensor
 from torch.nn import functional
 
 from faceward_core.faces.shape import AVERAGE_SHAPE, bounding_box, pixel_window
-from faceward_core.media.pixels import rescale
+from faceward_core.media.pixels import rescale, shrink, warp
 
 # The jaw line slides with pose, so only brows, eyes, nose and mouth are fitted.
 INNER_LANDMARKS = slice(17, 68)
+_BOX = bounding_box(AVERAGE_SHAPE)
+_CENTRED_SHAPE = (AVERAGE_SHAPE - (_BOX[:2] + _BOX[2:]) / 2) / (_BOX[2] - _BOX[0])
 
 
 @dataclass(frozen=True)
@@ -31,9 +33,7 @@ class Framing:
     @property
     def template(self) -> np.ndarray:
         """Where the average face's landmarks lie in the crop."""
-        box = bounding_box(AVERAGE_SHAPE)
-        centred = (AVERAGE_SHAPE - (box[:2] + box[2:]) / 2) / (box[2] - box[0])
-        return centred * self.coverage * self.size + (self.size - 1) / 2
+        return _CENTRED_SHAPE * self.coverage * self.size + (self.size - 1) / 2
 
     def fit(self, landmarks: np.ndarray) -> np.ndarray:
         return fit_similarity(landmarks[INNER_LANDMARKS], self.template[INNER_LANDMARKS])
@@ -50,6 +50,16 @@ def fit_similarity(source: np.ndarray, target: np.ndarray) -> np.ndarray:
 
 def map_points(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
     return points @ matrix[:2, :2].T + matrix[:2, 2]
+
+
+def scaling(x: float, y: float | None = None) -> np.ndarray:
+    """The matrix of resizing a picture by these factors."""
+    y = x if y is None else y
+    return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
+
+
+def shifting(x: float, y: float) -> np.ndarray:
+    return np.array([[1, 0, x], [0, 1, y], [0, 0, 1]], float)
 
 
 def crop_window(matrix: np.ndarray, size: int, height: int, width: int) -> tuple[slice, slice]:
@@ -72,6 +82,19 @@ def cut_crop(picture: np.ndarray, matrix: np.ndarray, size: int) -> Tensor:
     side = size * oversampling
     fine = _sample(source, to_region @ np.linalg.inv(_to_unit(0, 0, size, size)), side, side, "border")
     return functional.avg_pool2d(fine, oversampling).round().to(torch.uint8)
+
+
+def cut_view(picture: np.ndarray, matrix: np.ndarray, size: int) -> np.ndarray:
+    """A (size, size, 3) crop that is only looked at: faster and rougher than `cut_crop`, and black beyond the edges."""
+    rows, columns = crop_window(matrix, size, *picture.shape[:2])
+    reduction = 1 / np.hypot(*matrix[0, :2])
+    stride = max(1, int(reduction / 2))
+    block = max(1, round(reduction / stride))
+    region = shrink(picture[rows, columns][::stride, ::stride], block)
+    to_region = (
+        scaling(1 / block) @ np.diag([1 / stride, 1 / stride, 1]) @ shifting(-columns.start, -rows.start)
+    )
+    return warp(region, to_region @ np.linalg.inv(matrix), size)
 
 
 def paste_crop(crop: Tensor, matrix: np.ndarray, window: tuple[slice, slice]) -> Tensor:

@@ -1,21 +1,26 @@
 """What a face finder is, and how any finder is used on a picture: a scan at several sizes, then a closer look."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from faceward_core.faces.alignment import Framing, cut_crop, fit_similarity, map_points
+from faceward_core.faces.alignment import Framing, cut_view, map_points, scaling, shifting
 from faceward_core.faces.shape import bounding_box, overlap, shape_in_box
-from faceward_core.media.pixels import rescale
+from faceward_core.media.pixels import rescale, shrink
 
 SMALLEST_FACE = 24
 MAX_SCAN_PIXELS = 3840 * 2160
-# A score from which a face is believed, and one from which it is worth a closer look or is kept in a track.
-SURE, POSSIBLE = 0.7, 0.3
+# The scores from which a face needs no second look, is believed, and is worth a closer look.
+CLEAR, SURE, POSSIBLE = 0.8, 0.7, 0.3
 SAME_FACE_OVERLAP = 0.3
 # A photo is scanned at no more than this many pixels a side, unless that shows no face.
 PHOTO_SIDE = 1280
+# A small picture costs little, so it is not scaled below this many pixels a side.
+THOROUGH_SIDE = 640
+DIM_LEVEL = 64
+TILT_SLACK = np.radians(15)
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,12 @@ class Detection:
         """The average face, in a box that reaches from the brows to the chin."""
         sides = np.asarray(box, float)
         return cls(sides, shape_in_box(sides), score)
+
+    @classmethod
+    def from_drawn_box(cls, box: Sequence[float]) -> "Detection":
+        """The average face in a box that a person drew around a face, which takes in the forehead if it is tall."""
+        left, top, right, bottom = box
+        return cls.from_box([left, max(top, bottom - 1.1 * (right - left)), right, bottom])
 
     @property
     def size(self) -> float:
@@ -91,46 +102,112 @@ def distinct(faces: Sequence[Detection]) -> list[Detection]:
     return kept
 
 
-def scan(picture: np.ndarray, finder: FaceFinder, smallest: float = SMALLEST_FACE) -> list[Detection]:
-    """What may be faces, from `smallest` pixels wide up to the whole picture."""
+def candidates(
+    picture: np.ndarray, finder: FaceFinder, smallest: float = SMALLEST_FACE, sideways: bool = False
+) -> list[Detection]:
+    """What may be faces, from `smallest` pixels wide up to the whole picture; larger ones also `sideways`."""
     height, width = picture.shape[:2]
     narrowest, widest = finder.face_widths
-    zoom = min(narrowest / smallest, 2.0, (MAX_SCAN_PIXELS / (height * width)) ** 0.5)
-    found, view = [], rescale(picture, zoom, "bilinear")
-    while True:
-        x, y = width / view.shape[1], height / view.shape[0]
-        back = np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
-        found += [face.mapped(back) for face in finder.find(view) if face.score >= POSSIBLE]
-        if min(view.shape[:2]) <= widest:
-            return distinct(found)
-        view = rescale(view, 1 / 3, "bilinear")
+    zoom = max(narrowest / smallest, min(1.0, THOROUGH_SIDE / max(height, width)))
+    zoom = min(zoom, 2.0, (MAX_SCAN_PIXELS / (height * width)) ** 0.5)
+    views = [_brightened(shrink(picture, 2) if zoom == 0.5 else rescale(picture, zoom, "bilinear"))]
+    while min(views[-1].shape[:2]) > widest:
+        views.append(shrink(views[-1], 3))
+    looks = [(view, scaling(width / view.shape[1], height / view.shape[0])) for view in views]
+    if sideways and finder.sees_profiles:
+        view, back = looks[min(1, len(looks) - 1)]
+        looks.append((np.rot90(view, 1), back @ [[0, -1, view.shape[1] - 1], [1, 0, 0], [0, 0, 1]]))
+        looks.append((np.rot90(view, -1), back @ [[0, 1, 0], [-1, 0, view.shape[0] - 1], [0, 0, 1]]))
+    found = [face.mapped(back) for view, back in looks for face in finder.find(np.ascontiguousarray(view))]
+    return distinct([face for face in found if face.score >= POSSIBLE])
 
 
-def look_closer(
-    picture: np.ndarray, expected: Sequence[np.ndarray], finder: FaceFinder
-) -> list[Detection | None]:
-    """For each set of landmarks, the face found there in an upright view of the size that suits the finder."""
-    matrices = [finder.close_up.fit(landmarks) for landmarks in expected]
-    views = [cut_crop(picture, matrix, finder.close_up.size).permute(1, 2, 0).numpy() for matrix in matrices]
+def _brightened(pixels: np.ndarray) -> np.ndarray:
+    """Dim pictures with their light turned up."""
+    middle = pixels[
+        len(pixels) // 4 : -len(pixels) // 4 : 2, pixels.shape[1] // 4 : -pixels.shape[1] // 4 : 2
+    ]
+    level = max(float(middle.mean()) if middle.size else DIM_LEVEL, 2.0)
+    if level >= DIM_LEVEL:
+        return pixels
+    gained = np.arange(256) * DIM_LEVEL / level
+    return (255 * np.tanh(gained / 255)).astype(np.uint8).take(pixels)
+
+
+class CloseUp(NamedTuple):
+    """An upright view, at the size that suits the finder, of the place where a face is expected."""
+
+    expected: np.ndarray
+    matrix: np.ndarray
+    pixels: np.ndarray
+
+    @classmethod
+    def cut(cls, picture: np.ndarray, expected: np.ndarray, finder: FaceFinder) -> "CloseUp":
+        matrix = finder.close_up.fit(expected)
+        # A finder that is unsure takes the view's tilt for the face's, so a view turned all the way would spin.
+        slack = np.clip(np.arctan2(matrix[1, 0], matrix[0, 0]), -TILT_SLACK, TILT_SLACK)
+        cos, sin, centre = np.cos(slack), np.sin(slack), (finder.close_up.size - 1) / 2
+        back = (
+            shifting(centre, centre) @ [[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]] @ shifting(-centre, -centre)
+        )
+        matrix = back @ matrix
+        return cls(expected, matrix, _brightened(cut_view(picture, matrix, finder.close_up.size)))
+
+    @classmethod
+    def from_afar(cls, picture: np.ndarray, expected: np.ndarray, finder: FaceFinder) -> "CloseUp":
+        """Not turned, with more of the body, and with the picture's edge as its own where the face is near one."""
+        size, box = finder.close_up.size, bounding_box(expected)
+        width = max(finder.face_widths[0] * 1.2, size * finder.close_up.coverage * 0.6)
+        scale = width / max(np.sqrt((box[2:] - box[:2]).prod()), 1)
+        room = np.maximum(scale * np.array(picture.shape[1::-1]) - size, 0)
+        corner = (scale * (box[:2] + box[2:]) / 2 - size / 2).clip(0, room)
+        matrix = shifting(*-corner) @ scaling(scale)
+        return cls(expected, matrix, cut_view(picture, matrix, size))
+
+
+def look_closer(close_ups: Sequence[CloseUp], finder: FaceFinder) -> list[Detection | None]:
+    """For each close-up, the face at the expected place."""
     matches = []
-    for landmarks, matrix, faces in zip(expected, matrices, finder.find_batch(views), strict=True):
-        mapped = (face.mapped(np.linalg.inv(matrix)) for face in faces if face.score >= POSSIBLE)
-        near = [face for face in mapped if same_face(face.landmarks, landmarks)]
-        matches.append(max(near, key=lambda face: face.score, default=None))
+    for view, faces in zip(close_ups, finder.find_batch([view.pixels for view in close_ups]), strict=True):
+        mapped = (face.mapped(np.linalg.inv(view.matrix)) for face in faces if face.score >= POSSIBLE)
+        matches.append(_surest(face for face in mapped if same_face(face.landmarks, view.expected)))
     return matches
+
+
+def look_twice(
+    picture: np.ndarray, close_ups: Sequence[CloseUp], finder: FaceFinder
+) -> list[Detection | None]:
+    """`look_closer`, and from afar where that leaves doubt: a blurred or half-hidden face is told by its body."""
+    found = look_closer(close_ups, finder)
+    doubtful = [index for index, face in enumerate(found) if not face or face.score < CLEAR]
+    views = [CloseUp.from_afar(picture, close_ups[index].expected, finder) for index in doubtful]
+    for index, face in zip(doubtful, look_closer(views, finder), strict=True):
+        found[index] = _surest([found[index], face])
+    return found
+
+
+def _surest(faces: Iterable[Detection | None]) -> Detection | None:
+    return max(filter(None, faces), key=lambda face: face.score, default=None)
+
+
+def confirm(picture: np.ndarray, rough: Sequence[Detection], finder: FaceFinder) -> list[Detection]:
+    """What a closer look makes of the candidates, the surest first."""
+    found = look_twice(picture, [CloseUp.cut(picture, face.landmarks, finder) for face in rough], finder)
+    return distinct([face for face in found if face])
 
 
 def settle(picture: np.ndarray, rough: Detection, finder: FaceFinder) -> Detection | None:
     """The mean over several closer looks, which is steadier than one. None if most show no face."""
-    (first,) = look_closer(picture, [rough.landmarks], finder)
-    points = (first or rough).landmarks
+    points = [*confirm(picture, [rough], finder), rough][0].landmarks
     centre, size = points.mean(0), np.ptp(points, axis=0).max()
     views = [
         (points - centre) * zoom + centre + size * np.array(shift)
         for zoom in (0.9, 1.1)
         for shift in ((-0.03, -0.03), (0.0, 0.03), (0.03, 0.0))
     ]
-    found = [face for face in look_closer(picture, views, finder) if face]
+    found = [
+        face for face in look_closer([CloseUp.cut(picture, view, finder) for view in views], finder) if face
+    ]
     if 2 * len(found) < len(views):
         return None
     return Detection(
@@ -152,8 +229,10 @@ def find_in_picture(picture: np.ndarray, finder: FaceFinder) -> list[Detection]:
         tries.append((SMALLEST_FACE, 0))
     for smallest, margin in tries:
         padded = np.pad(picture, ((margin,), (margin,), (0,)), "edge") if margin else picture
-        back = fit_similarity(np.eye(2) + margin, np.eye(2))
-        settled = (settle(picture, face.mapped(back), finder) for face in scan(padded, finder, smallest))
+        back = shifting(-margin, -margin)
+        settled = (
+            settle(picture, face.mapped(back), finder) for face in candidates(padded, finder, smallest)
+        )
         if faces := distinct([face for face in settled if face and face.score >= SURE]):
             return sorted(faces, key=lambda face: -face.size)
     return []

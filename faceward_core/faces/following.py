@@ -1,108 +1,153 @@
-"""Follow one face from frame to frame.
-
-Template matching moves the box steadily, and the coarser detector corrects it slowly. dlib's own
-correlation tracker swings by 4% of the width on a still face, which would shake every crop.
-"""
+"""Follow one face from frame to frame: the finder says where it is, and its own pixels say how it moved."""
 
 from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
-from skimage.feature import match_template
 
-from faceward_core.faces.alignment import cut_crop
-from faceward_core.faces.finders import FaceFinder
-from faceward_core.faces.shape import bounding_box, overlap
+from faceward_core.faces.alignment import map_points
+from faceward_core.faces.detection import CloseUp, Detection, FaceFinder, look_twice, same_face
+from faceward_core.faces.patches import PATCH, GreyView, likeness, register
+from faceward_core.faces.shape import bounding_box
 
-CONFIRM_EVERY = 3
-# How long a face that the detector does not see, such as one turned aside, is still followed.
-MAX_UNCONFIRMED = 150
-MIN_CORRELATION = 0.7
-# Where the box is all there is, it is not moved for a difference within the detector's own steps.
-CLOSE_ENOUGH = 0.7
-# A face is matched at this width, inside a square twice as wide.
-MATCH_WIDTH = 40
+# The score that keeps a known face, and the likeness to the last frame at which a measured movement is believed.
+STILL_THERE = 0.5
+MATCHED = 0.75
+# For how many seconds a face that the finder does not see is waited for: if its pixels stay in view, and if not.
+MATCHED_WAIT, BLIND_WAIT = 1.5, 0.35
+# How far each detection pulls the next view away from the measured movement.
+PULL = 0.3
+
+
+class Frame(NamedTuple):
+    number: int
+    time: float
+    picture: np.ndarray
+
+
+class Sighting(NamedTuple):
+    """What one frame showed of a followed face."""
+
+    landmarks: np.ndarray
+    """The finder's, or a guess if `score` is 0."""
+    score: float
+    movement: np.ndarray | None
+    """The matrix from the frame before, if it could be measured."""
+    likeness: float
+    """To the face as it was last seen."""
+    patch: np.ndarray
 
 
 class Follower:
-    def __init__(self, finder: FaceFinder, index: int, picture: np.ndarray, box: np.ndarray) -> None:
-        self.finder = finder
-        self.box = box
-        self.unconfirmed = 0
-        self.landmarks: dict[int, np.ndarray] = {}
-        self._settle(picture)
-        self._record(index, picture)
+    """A face that the user pointed out is `trusted` without the finder, and held in view `until` that time."""
 
-    def follow(self, index: int, picture: np.ndarray) -> bool:
-        """Move on to the next frame; False once the face is lost."""
-        matched = self._match(picture)
-        self.unconfirmed += 1
-        if not matched or self.unconfirmed >= CONFIRM_EVERY:
-            found = self._detect_nearby(picture)
-            if found is not None:
-                self.unconfirmed = 0
-                agrees = matched and overlap(found, self.box) > 0.55
-                if not agrees:
-                    self.box = found
-                    self._settle(picture)
-                elif self.finder.sees_landmarks or overlap(found, self.box) < CLOSE_ENOUGH:
-                    self.box = self.box + 0.1 * (found - self.box)
-            elif not matched or self.unconfirmed > MAX_UNCONFIRMED:
-                return False
-        self._record(index, picture)
-        return True
+    def __init__(
+        self, finder: FaceFinder, frame: Frame, face: Detection, trusted: bool = False, until: float = -np.inf
+    ) -> None:
+        self.finder, self.trusted, self.until = finder, trusted, until
+        self.expected = face.landmarks
+        self.start = frame.number
+        self.seen_at = self.matched_at = frame.time
+        close_up = CloseUp.cut(frame.picture, face.landmarks, finder)
+        self.template = self._grey(close_up).patch(PATCH.fit(self.expected))
+        self.sightings = [_compact(face.landmarks, face.score, None, 1.0, self.template)]
 
-    def trace_back(self, first: int, chunk: list[np.ndarray], others: Sequence["Follower"]) -> None:
-        """Find the frames, since the last scan, in which this new face was already there."""
-        last = first + len(chunk) - 1
-        backward = Follower(self.finder, last, chunk[-1], self.box)
-        for index in range(last - 1, first - 1, -1):
-            if not backward.follow(index, chunk[index - first]) or backward.collides(index, others):
+    @property
+    def frames(self) -> range:
+        return range(self.start, self.start + len(self.sightings))
+
+    def at(self, number: int) -> Sighting:
+        return self.sightings[number - self.start]
+
+    def step(self, frame: Frame, close_up: CloseUp, face: Detection | None) -> bool:
+        """Take in the next frame; False once the face is lost."""
+        if face and face.score < STILL_THERE:
+            face = None
+        if face and not self.finder.sees_landmarks:  # only the view would tell its tilt, and that would drift
+            face = Detection.from_box(face.box, face.score)
+        view, before = self._grey(close_up), PATCH.fit(self.expected)
+        after, patch = register(self.template, view, before)
+        alike = likeness(self.template, patch)
+        if face and alike < MATCHED:  # too fast to measure from where it was
+            after, patch = register(self.template, view, PATCH.fit(face.landmarks))
+            alike = likeness(self.template, patch)
+        movement = np.linalg.inv(after) @ before if alike >= MATCHED else None
+        if movement is not None:
+            self.expected = map_points(movement, self.expected)
+        if face:
+            self.expected = self.expected + (1 if movement is None else PULL) * (
+                face.landmarks - self.expected
+            )
+        held = frame.time <= self.until
+        if face or held or movement is not None:
+            self.template, self.matched_at = view.patch(PATCH.fit(self.expected)), frame.time
+        score = face.score if face else float(held or (self.trusted and movement is not None)) * 1e-3
+        if score:
+            self.seen_at = frame.time
+        self.sightings.append(
+            _compact(face.landmarks if face else self.expected, score, movement, alike, self.template)
+        )
+        waiting = (
+            abs(frame.time - self.seen_at) <= MATCHED_WAIT and abs(frame.time - self.matched_at) <= BLIND_WAIT
+        )
+        box, (height, width) = bounding_box(self.expected), frame.picture.shape[:2]
+        return waiting and box[2] > 0 and box[3] > 0 and box[0] < width and box[1] < height
+
+    def trace_back(self, history: Sequence[Frame], others: Sequence["Follower"]) -> None:
+        """Find the frames before this new face's first in which it was already there."""
+        first = self.sightings[0]
+        backward = Follower(
+            self.finder, history[-1], Detection(np.zeros(4), first.landmarks, first.score), self.trusted
+        )
+        for frame in reversed(history[:-1]):
+            if not advance([backward], frame) or any(
+                o.shows(frame.number, backward.expected) for o in others
+            ):
+                del backward.sightings[history[-1].number - frame.number :]
                 break
-            self.landmarks[index] = backward.landmarks[index]
+        # Each measurement is between two frames, and belongs to the later one.
+        earlier = backward.sightings[::-1]
+        self.sightings = [earlier[0]._replace(movement=None, likeness=1.0)] + [
+            own._replace(
+                movement=None if before.movement is None else np.linalg.inv(before.movement),
+                likeness=before.likeness,
+            )
+            for before, own in pairwise(earlier)
+        ]
+        self.start -= len(earlier) - 1
 
-    def collides(self, index: int, others: Sequence["Follower"]) -> bool:
-        box = bounding_box(self.landmarks[index])
-        seen = (other.landmarks[index] for other in others if index in other.landmarks)
-        return any(overlap(box, bounding_box(landmarks)) > 0.4 for landmarks in seen)
+    def shows(self, number: int, landmarks: np.ndarray) -> bool:
+        """Whether this follower saw that face in that frame."""
+        return (
+            number in self.frames
+            and self.at(number).score > 0
+            and same_face(self.at(number).landmarks, landmarks)
+        )
 
-    def _settle(self, picture: np.ndarray) -> None:
-        """HOG's boxes come in steps of a fifth of their size. The mean over several zooms is much finer."""
-        if not self.finder.sees_landmarks:
-            found = (self._detect_nearby(picture, width) for width in range(88, 128, 2))
-            self.box = np.mean([self.box, *(box for box in found if box is not None)], 0)
-
-    def _record(self, index: int, picture: np.ndarray) -> None:
-        self.landmarks[index] = self.finder.landmarks(picture, self.box)
-        self.template = self._view(picture, MATCH_WIDTH, MATCH_WIDTH)[0].mean(2)
-
-    def _view(self, picture: np.ndarray, face_width: int, size: int) -> tuple[np.ndarray, float]:
-        """A square centred on the box, in which the box is `face_width` wide, and its scale."""
-        scale = face_width / max(*(self.box[2:] - self.box[:2]), 8)
-        x, y = (size - 1) / 2 - scale * (self.box[:2] + self.box[2:]) / 2
-        matrix = np.array([[scale, 0, x], [0, scale, y], [0, 0, 1]])
-        return cut_crop(picture, matrix, size).permute(1, 2, 0).numpy(), scale
-
-    def _match(self, picture: np.ndarray) -> bool:
-        view, scale = self._view(picture, MATCH_WIDTH, 2 * MATCH_WIDTH)
-        scores = match_template(view.mean(2), self.template)
-        row, column = np.add(np.unravel_index(scores[1:-1, 1:-1].argmax(), np.subtract(scores.shape, 2)), 1)
-        if scores[row, column] < MIN_CORRELATION:
-            return False
-        x = column + _peak_offset(*scores[row, column - 1 : column + 2])
-        y = row + _peak_offset(*scores[row - 1 : row + 2, column])
-        self.box = self.box + (np.array([x, y, x, y]) - MATCH_WIDTH / 2) / scale
-        centre = (self.box[:2] + self.box[2:]) / 2
-        return bool((centre >= 0).all() and (centre < picture.shape[1::-1]).all())
-
-    def _detect_nearby(self, picture: np.ndarray, face_width: int = 100) -> np.ndarray | None:
-        size = 180
-        view, scale = self._view(picture, face_width, size)
-        centre = np.tile((self.box[:2] + self.box[2:]) / 2, 2)
-        boxes = (self.finder.detect(view, lenient=True) - (size - 1) / 2) / scale + centre
-        near = [box for box in boxes if overlap(box, self.box) > 0.25]
-        return max(near, key=lambda box: overlap(box, self.box), default=None)
+    def _grey(self, close_up: CloseUp) -> GreyView:
+        return GreyView.of(close_up.pixels, close_up.matrix, self.finder.close_up)
 
 
-def _peak_offset(before: float, peak: float, after: float) -> float:
-    """Where the parabola through three neighbouring scores has its top."""
-    return float(np.clip((after - before) / max(2 * (2 * peak - before - after), 1e-9), -1, 1))
+def _compact(
+    landmarks: np.ndarray, score: float, movement: np.ndarray | None, alike: float, patch: np.ndarray
+) -> Sighting:
+    return Sighting(landmarks.astype(np.float32), score, movement, alike, patch.astype(np.uint8))
+
+
+def advance(followers: Sequence[Follower], frame: Frame) -> list[Follower]:
+    """Move all on to the frame, and return those that still have a face of their own."""
+    if not followers:
+        return []
+    finder = followers[0].finder
+    close_ups = [CloseUp.cut(frame.picture, follower.expected, finder) for follower in followers]
+    found = zip(followers, close_ups, look_twice(frame.picture, close_ups, finder), strict=True)
+    alive = [follower for follower, close_up, face in found if follower.step(frame, close_up, face)]
+    # Where one head hides another, the face belongs to the follower that it looks like.
+    kept: list[Follower] = []
+    for follower in sorted(alive, key=lambda f: (frame.time > f.until, -f.sightings[-1].likeness)):
+        if frame.time > follower.until and any(o.shows(frame.number, follower.expected) for o in kept):
+            follower.sightings.pop()
+        else:
+            kept.append(follower)
+    return kept

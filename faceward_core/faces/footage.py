@@ -9,13 +9,14 @@ from safetensors.numpy import load_file, save_file
 
 from faceward_core.cache import cache_key, cached
 from faceward_core.errors import InputError
-from faceward_core.faces.finders import FaceFinder
-from faceward_core.faces.tracking import SMALLEST_FACE, Track, track_faces
+from faceward_core.faces.detection import SMALLEST_FACE, FaceFinder
+from faceward_core.faces.tracking import AddedFace, track_faces
+from faceward_core.faces.tracks import Track
 from faceward_core.files import file_digest
 from faceward_core.media.video import probe, read_timed_frames
 from faceward_core.progress import steps
 
-TRACKS_FORMAT = 1
+TRACKS_FORMAT = 2
 IDS_PER_TRACK = 2**20
 
 
@@ -68,29 +69,36 @@ class Footage:
         return [(start, end) for start, end in self.times[edges].round(3).tolist()]
 
 
-def find_faces(path: Path, finder: FaceFinder, required: bool = True) -> Footage:
+def find_faces(
+    path: Path, finder: FaceFinder, required: bool = True, added: Sequence[AddedFace] = ()
+) -> Footage:
     """Track the video's faces, or take the tracks from the cache. A `required` face has to be there."""
     info = probe(path)
-    key = cache_key(TRACKS_FORMAT, file_digest(path), finder.name)
+    key = cache_key(TRACKS_FORMAT, file_digest(path), finder.name, list(added))
 
     def write(entry: Path) -> None:
         times: list[float] = []
 
-        def pictures() -> Iterator[np.ndarray]:
+        def pictures() -> Iterator[tuple[float, np.ndarray]]:
             frames = read_timed_frames(path, exact=False)
             for time, picture in steps(frames, "Finding faces", info.estimated_frames):
                 times.append(time)
-                yield picture
+                yield time, picture
 
-        tracks = track_faces(pictures(), finder)
+        tracks = track_faces(pictures(), finder, added)
         arrays = {str(number): track.landmarks for number, track in enumerate(tracks)}
+        arrays |= {f"{number}.scores": track.scores for number, track in enumerate(tracks)}
+        arrays["added"] = np.array([track.added for track in tracks], bool)
         arrays["starts"] = np.array([track.start for track in tracks], np.int64)
         arrays["times"] = np.array([*times, times[-1] + float(1 / info.rate)])
         save_file(arrays, entry, {"format": str(TRACKS_FORMAT)})
 
     def read(entry: Path) -> Footage:
         stored = load_file(entry)
-        tracks = [Track(start, stored[str(number)]) for number, start in enumerate(stored["starts"].tolist())]
+        tracks = [
+            Track(start, stored[str(number)], stored[f"{number}.scores"], bool(stored["added"][number]))
+            for number, start in enumerate(stored["starts"].tolist())
+        ]
         return Footage(path, key, stored["times"], tracks)
 
     footage = cached("tracks", f"{key}.safetensors", write, read)

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from scipy.spatial import ConvexHull
 
 # Thousandths of a HOG detector's box: the mean over the two built-in portraits and their mirror images.
 _POINTS = """
@@ -86,12 +85,23 @@ def overlap(first: np.ndarray, second: np.ndarray) -> Any:
 _PARTS = ([*range(17), 27], [0, 1, 15, 16, *range(17, 27), 33])
 
 
+def _hull_sides(points: np.ndarray) -> np.ndarray:
+    """(a, b, c) with a x + b y + c <= 0 inside the hull. SciPy's hull is slow to import."""
+    steps = points[None] - points[:, None]
+    lengths = np.hypot(steps[..., 0], steps[..., 1])
+    normals = steps[..., ::-1] * (1, -1) / np.maximum(lengths, 1e-9)[..., None]
+    is_side = (lengths > 1e-3) & ((normals @ steps.transpose(0, 2, 1)).max(2) < 1e-3)
+    # The box closes the hull of a failed fit, whose points lie on one line.
+    left, top, right, bottom = bounding_box(points)
+    box = [[-1, 0, left], [0, -1, top], [1, 0, -right], [0, 1, -bottom]]
+    return np.vstack([np.dstack([normals, -(normals * points[:, None]).sum(2)])[is_side], box])
+
+
 def face_mask(landmarks: np.ndarray, height: int, width: int) -> np.ndarray:
     """The union of convex hulls as float32 in 0..1, with an edge one pixel soft."""
     y, x = np.arange(height, dtype=np.float32)[:, None], np.arange(width, dtype=np.float32)
     distances = []
     for part in _PARTS:
-        # QJ lets Qhull accept the collinear points of a failed fit.
-        sides = ConvexHull(landmarks[part], qhull_options="QJ").equations.astype(np.float32)[..., None, None]
+        sides = _hull_sides(landmarks[part]).astype(np.float32)[..., None, None]
         distances.append((sides[:, 0] * x + (sides[:, 1] * y + sides[:, 2])).max(0))
     return np.clip(0.5 - np.min(distances, 0), 0, 1)

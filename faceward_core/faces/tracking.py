@@ -1,127 +1,157 @@
-"""Follow faces through frames: a full scan now and then, and cheap tracking in between."""
+"""Find the tracks in a run of frames: a full scan now and then, and a closer look at each known face in between."""
 
+import os
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from scipy.ndimage import gaussian_filter1d
 
-from faceward_core.faces.finders import FaceFinder
-from faceward_core.faces.following import Follower
-from faceward_core.media.pixels import rescale, resize, to_grey
+from faceward_core.faces.detection import (
+    SURE,
+    Detection,
+    FaceFinder,
+    candidates,
+    confirm,
+    find_in_picture,
+    same_face,
+)
+from faceward_core.faces.following import Follower, Frame, advance
+from faceward_core.faces.tracks import Track, tracks_of
+from faceward_core.media.pixels import resize
 
-SMALLEST_FACE = 40
-MAX_SCAN_PIXELS = 3840 * 2160
-SCAN_EVERY = 12
-# The frames that wait for their scan, while other cores work on it, take at most about this much memory.
-WAITING_BYTES = 300e6
+SCAN_FRAMES, SCAN_SECONDS = 12, 0.5
+# A new face is traced back through this many frames, in case a scan missed it.
+HISTORY_FRAMES = 36
+# The frames that are kept for that, and those that wait for their scan, each take about this much memory at most.
+HELD_BYTES = 200e6
 # The mean change of a thumbnail, in levels, that counts as a cut.
 CUT_LEVELS = 25.0
 
 
 @dataclass(frozen=True)
-class Track:
-    """One face over consecutive frames."""
+class AddedFace:
+    """A face that the user points out. It is followed as far as it can be, and at least to `end`."""
 
-    start: int
-    landmarks: np.ndarray
-    """(frames, 68, 2)"""
-
-    @property
-    def frames(self) -> range:
-        return range(self.start, self.start + len(self.landmarks))
-
-    @property
-    def width(self) -> float:
-        return float(np.median(np.ptp(self.landmarks[..., 0], axis=1)))
-
-    @property
-    def prominence(self) -> float:
-        return self.width * len(self.landmarks)
-
-    def at(self, frame: int) -> np.ndarray:
-        return self.landmarks[frame - self.start]
-
-    def smoothed(self) -> "Track":
-        return replace(self, landmarks=gaussian_filter1d(self.landmarks, 1.0, axis=0, mode="nearest"))
-
-
-def scan(picture: np.ndarray, finder: FaceFinder) -> np.ndarray:
-    """All faces of SMALLEST_FACE pixels or more."""
-    height, width = picture.shape[:2]
-    zoom = min(max(1.0, finder.face_widths[0] / SMALLEST_FACE), (MAX_SCAN_PIXELS / (height * width)) ** 0.5)
-    seen = picture if finder.sees_profiles else to_grey(picture)
-    return finder.detect(rescale(seen, zoom, "bilinear")) / zoom
-
-
-def track_faces(pictures: Iterable[np.ndarray], finder: FaceFinder) -> list[Track]:
-    """Every face's track, in order of first appearance and then from left to right."""
-    followers: list[Follower] = []
-    active: list[Follower] = []
-    for (first, chunk, after_cut), boxes in _scanned(_chunks(pictures), finder):
-        if after_cut:
-            active = []
-        for index, picture in enumerate(chunk, first):
-            active = [face for face in active if face.follow(index, picture)]
-            active = [face for rank, face in enumerate(active) if not face.collides(index, active[:rank])]
-        last = first + len(chunk) - 1
-        for box in boxes:
-            face = Follower(finder, last, chunk[-1], box)
-            if not face.collides(last, active):
-                face.trace_back(first, chunk, followers)
-                followers.append(face)
-                active.append(face)
-    tracks = [
-        Track(
-            min(face.landmarks),
-            np.array([points for _, points in sorted(face.landmarks.items())], np.float32),
-        )
-        for face in followers
-    ]
-    return sorted(tracks, key=lambda track: (track.start, track.landmarks[0, :, 0].mean()))
+    start: float
+    box: tuple[float, float, float, float]
+    """Left, top, right and bottom at `start`, in pixels of the upright picture."""
+    end: float | None = None
 
 
 class _Chunk(NamedTuple):
-    first: int
-    pictures: list[np.ndarray]
+    """Frames of one shot, of which the last is scanned."""
+
+    frames: list[Frame]
     after_cut: bool
 
 
-def _scanned(chunks: Iterable[_Chunk], finder: FaceFinder) -> Iterator[tuple[_Chunk, np.ndarray]]:
-    """Each chunk with the boxes in its last picture. Scans are the costly part, so they run ahead on all cores."""
-    cores = torch.get_num_threads()
-    waiting: deque[tuple[_Chunk, Future[np.ndarray]]] = deque()
+def track_faces(
+    timed_pictures: Iterable[tuple[float, np.ndarray]], finder: FaceFinder, added: Sequence[AddedFace] = ()
+) -> list[Track]:
+    """Every face's track, in order of first appearance and then from left to right."""
+    tracker = _Tracker(finder, added)
+    frames = (Frame(number, *pair) for number, pair in enumerate(timed_pictures))
+    for chunk, found in _scanned(_chunks(frames), finder):
+        if chunk.after_cut:
+            tracker.cut(chunk.frames[0].time)
+        for frame in chunk.frames:
+            tracker.follow(frame)
+        tracker.welcome(found)
+    tracker.cut(np.inf)
+    return sorted(tracker.tracks, key=lambda track: (track.start, track.landmarks[0, :, 0].mean()))
+
+
+class _Tracker:
+    def __init__(self, finder: FaceFinder, added: Sequence[AddedFace]) -> None:
+        self.finder, self.added = finder, sorted(added, key=lambda face: face.start)
+        self.history: deque[Frame] = deque()
+        self.active: list[Follower] = []
+        self.recent: list[Follower] = []
+        """The active followers, and those whose last frames are still in the history."""
+        self.tracks: list[Track] = []
+
+    def cut(self, time: float) -> None:
+        self.active = [follower for follower in self.active if time <= follower.until]
+        self.history.clear()
+        self._close(np.inf)
+
+    def follow(self, frame: Frame) -> None:
+        self.history.append(frame)
+        if len(self.history) > max(SCAN_FRAMES, min(HISTORY_FRAMES, HELD_BYTES / frame.picture.nbytes)):
+            self.history.popleft()
+        self.active = advance(self.active, frame)
+        while self.added and self.added[0].start <= frame.time + 1e-3:
+            self._add(self.added.pop(0), frame)
+
+    def welcome(self, found: Sequence[Detection]) -> None:
+        """Start to follow what a scan of the latest frame found, unless it is known or proves to be no face."""
+        frame = self.history[-1]
+        new = [face for face in found if not self._known(face)]
+        for face in confirm(frame.picture, new, self.finder):
+            if face.score >= SURE and not self._known(face):
+                self._start(Follower(self.finder, frame, face))
+        self._close(self.history[0].number)
+
+    def _add(self, added: AddedFace, frame: Frame) -> None:
+        given = Detection.from_drawn_box(added.box)
+        near = (face for face in confirm(frame.picture, [given], self.finder) if face.score >= SURE)
+        self._start(Follower(self.finder, frame, next(near, given), True, added.end or frame.time))
+
+    def _start(self, follower: Follower) -> None:
+        # One that was waiting for its face in that place hands it over.
+        self.active = [other for other in self.active if not same_face(other.expected, follower.expected)]
+        follower.trace_back(list(self.history), self.recent)
+        self.active.append(follower)
+        self.recent.append(follower)
+
+    def _known(self, face: Detection) -> bool:
+        return any(follower.shows(self.history[-1].number, face.landmarks) for follower in self.active)
+
+    def _close(self, oldest: float) -> None:
+        for follower in [f for f in self.recent if f not in self.active and f.frames.stop <= oldest]:
+            self.recent.remove(follower)
+            self.tracks += tracks_of(follower)
+
+
+def _scanned(chunks: Iterable[_Chunk], finder: FaceFinder) -> Iterator[tuple[_Chunk, list[Detection]]]:
+    """Each chunk with what its last picture may show. Scans are the costly part, so other cores run them ahead."""
+    cores = os.cpu_count() or 1
+    waiting: deque[tuple[_Chunk, Future[list[Detection]]]] = deque()
     with ThreadPoolExecutor(cores) as pool:
         for chunk in chunks:
-            waiting.append((chunk, pool.submit(scan, chunk.pictures[-1], finder)))
-            if len(waiting) > min(cores, WAITING_BYTES // (SCAN_EVERY * chunk.pictures[0].nbytes)):
-                done, boxes = waiting.popleft()
-                yield done, boxes.result()
-        yield from ((done, boxes.result()) for done, boxes in waiting)
+            picture = chunk.frames[-1].picture
+            waiting.append((chunk, pool.submit(candidates, picture, finder, sideways=True)))
+            if len(waiting) > min(cores, HELD_BYTES // (SCAN_FRAMES * picture.nbytes)):
+                done, found = waiting.popleft()
+                yield done, found.result()
+        yield from ((done, found.result()) for done, found in waiting)
 
 
-def _chunks(pictures: Iterable[np.ndarray]) -> Iterator[_Chunk]:
-    """Runs of frames that end where a scan is due. A shot's first frame is one."""
-    chunk: list[np.ndarray] = []
+def _chunks(frames: Iterable[Frame]) -> Iterator[_Chunk]:
+    """A shot's first and last frames are scanned, and every so many between."""
+    run: list[Frame] = []
     previous = None
-    index = 0
-    for index, picture in enumerate(pictures):
-        stride = max(1, picture.shape[0] // 64)
-        thumbnail = resize(picture[::stride, ::stride], 16, 16, "bilinear").astype(np.int16)
+    for frame in frames:
+        stride = max(1, frame.picture.shape[0] // 64)
+        thumbnail = resize(frame.picture[::stride, ::stride], 16, 16, "bilinear").astype(np.int16)
         if previous is None or np.abs(thumbnail - previous).mean() > CUT_LEVELS:
-            if chunk:
-                yield _Chunk(index - len(chunk), chunk, False)
-            yield _Chunk(index, [picture], True)
-            chunk = []
+            if run:
+                yield _Chunk(run, False)
+            yield _Chunk([frame], True)
+            run = []
         else:
-            chunk.append(picture)
-            if len(chunk) == SCAN_EVERY:
-                yield _Chunk(index + 1 - len(chunk), chunk, False)
-                chunk = []
+            run.append(frame)
+            if len(run) == SCAN_FRAMES or frame.time - run[0].time >= SCAN_SECONDS:
+                yield _Chunk(run, False)
+                run = []
         previous = thumbnail
-    if chunk:
-        yield _Chunk(index + 1 - len(chunk), chunk, False)
+    if run:
+        yield _Chunk(run, False)
+
+
+def scan(picture: np.ndarray, finder: FaceFinder) -> np.ndarray:
+    """The boxes of `find_in_picture`."""
+    return np.array([face.box for face in find_in_picture(picture, finder)]).reshape(-1, 4)

@@ -44,3 +44,20 @@ def encode_jpeg(pixels: np.ndarray, quality: int, subsampling: str = "4:2:0") ->
 
 def through_jpeg(pixels: np.ndarray, quality: int, subsampling: str = "4:2:0") -> np.ndarray:
     return np.array(Image.open(io.BytesIO(encode_jpeg(pixels, quality, subsampling))))
+
+
+def shrink(pixels: np.ndarray, factor: int) -> np.ndarray:
+    """Means over blocks of `factor` pixels a side: several times as fast as `resize`."""
+    return np.asarray(Image.fromarray(pixels).reduce(factor)) if factor > 1 else pixels
+
+
+def warp(pixels: np.ndarray, to_source: np.ndarray, size: int, fill: int = 0) -> np.ndarray:
+    """A square sampled through an affine matrix, for uint8 RGB or float32 grey. Whole numbers are pixel centres."""
+    (a, b, x), (c, d, y) = to_source[:2].tolist()
+    edges = (a, b, x + (1 - a - b) / 2, c, d, y + (1 - c - d) / 2)
+    picture, colour = Image.fromarray(pixels), (fill,) * 3 if pixels.ndim == 3 else fill
+    return np.asarray(
+        picture.transform(
+            (size, size), Image.Transform.AFFINE, edges, Image.Resampling.BILINEAR, fillcolor=colour
+        )
+    )

@@ -33,7 +33,7 @@ class Changes:
     ) -> None:
         self.footage, self.device = footage, device
         self.perturber = perturber.to(device)
-        self.tracks = {number: footage.tracks[number].smoothed() for number in tracks}
+        self.tracks = {number: footage.tracks[number] for number in tracks}
         centres = (torch.arange(perturber.framing.size, device=device) + 0.5) / perturber.framing.size
         ramp = (torch.minimum(centres, 1 - centres) / FEATHER).clamp(max=1)
         self.gain = ramp[:, None] * ramp * (255 * share)

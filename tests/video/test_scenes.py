@@ -1,9 +1,7 @@
 """Several people, entrances, cuts, edges and sizes; and the finders."""
 
 import json
-import shutil
-from importlib.util import find_spec
-from pathlib import Path
+import os
 
 import numpy as np
 import pytest
@@ -13,11 +11,11 @@ from videos import face_video, pictures, rms, two_people
 from faceward_core.faces.alignment import Framing
 from faceward_core.faces.extraction import Extractor
 from faceward_core.faces.finders import make_finder
-from faceward_core.faces.identity import RECOGNISER_FILE, find_recogniser
+from faceward_core.faces.identity import find_recogniser
 from faceward_core.faces.tracking import track_faces
 from faceward_core.media.photos import read_photo, write_photo
 from faceward_core.media.samples import ASTRONAUT, HOPPER, resolve
-from faceward_core.media.video import read_frames
+from faceward_core.media.video import read_frames, read_timed_frames
 
 LEFT, RIGHT = np.s_[:, 90:170, 90:170], np.s_[:, 90:170, 346:426]
 ONE_THEN_THE_OTHER = "[0]trim=end_frame=17[a];[1]trim=end_frame=7[b];[a][b]concat"
@@ -42,21 +40,12 @@ def protect(faceward, tmp_path):
     return run
 
 
-@pytest.fixture
-def models(tmp_path):
-    """A folder with dlib's recogniser, from a package that only the tests use."""
-    folder = tmp_path / "models"
-    folder.mkdir()
-    shutil.copy(Path(find_spec("face_recognition_models").origin).parent / "models" / RECOGNISER_FILE, folder)
-    return folder
-
-
-def test_everyone_is_protected_unless_one_is_chosen(protect, faceward, models, tmp_path):
+def test_everyone_is_protected_unless_one_is_chosen(protect, faceward, recogniser_folder, tmp_path):
     source = two_people(tmp_path / "in.mp4", "hstack", frames=10)
     _, change = protect(source)
     assert min(rms(change[LEFT]), rms(change[RIGHT])) > 6
     write_photo(tmp_path / "her.jpg", list(read_frames(resolve(HOPPER)))[30])
-    for choice in (["--track=1"], ["--person", tmp_path / "her.jpg", "--face-models", models]):
+    for choice in (["--track=1"], ["--person", tmp_path / "her.jpg", "--face-models", recogniser_folder]):
         summary, change = protect(source, *choice)
         assert [track["protected"] for track in summary["tracks"]] == [False, True]
         assert rms(change[LEFT]) < 3 < 6 < rms(change[RIGHT])
@@ -95,7 +84,7 @@ def test_hard_faces_are_followed_throughout(name, filters, width, protect, tmp_p
     assert summary["tracks"][0]["width"] == pytest.approx(width, rel=0.25)
 
 
-def test_a_training_set_drops_blurry_crops_and_other_people(models, tmp_path):
+def test_a_training_set_drops_blurry_crops_and_other_people(recogniser_folder, tmp_path):
     framing, finder = Framing(96), make_finder()
     blurred = face_video(tmp_path / "blur.mp4", "-vf 'gblur=sigma=3:enable=between(n\\,4\\,6)'")
     kept = Extractor(finder, framing).one_person([blurred]).ids
@@ -103,7 +92,7 @@ def test_a_training_set_drops_blurry_crops_and_other_people(models, tmp_path):
     beside = two_people(tmp_path / "pair.mp4", "[1]scale=160:160,pad=256:256[b];[0][b]hstack", frames=10)
     assert Extractor(finder, framing).one_person([beside]).landmarks[..., 0].max() < 256
     after = two_people(tmp_path / "cut.mp4", ONE_THEN_THE_OTHER)
-    assert len(Extractor(finder, framing, find_recogniser(models)).one_person([after])) == 17
+    assert len(Extractor(finder, framing, find_recogniser(recogniser_folder)).one_person([after])) == 17
 
 
 def test_extract_writes_aligned_crops_masks_and_landmarks(faceward, tmp_path):
@@ -151,9 +140,9 @@ def test_the_fan_adapter_runs_on_weights_from_a_folder(faceward, tmp_path):
 def test_scanning_on_several_threads_finds_the_same_tracks(tmp_path, monkeypatch):
     source, found = two_people(tmp_path / "in.mp4", f"{ONE_THEN_THE_OTHER},loop=2:24", frames=72), []
     for cores in (1, 4):
-        monkeypatch.setattr(torch, "get_num_threads", lambda cores=cores: cores)
+        monkeypatch.setattr(os, "cpu_count", lambda cores=cores: cores)
         found.append(
-            [(t.start, t.landmarks.tolist()) for t in track_faces(read_frames(source), make_finder())]
+            [(t.start, t.landmarks.tolist()) for t in track_faces(read_timed_frames(source), make_finder())]
         )
     assert found[0] == found[1]
     assert [start for start, _ in found[0]] == [0, 17, 24, 41, 48, 65]
