@@ -35,6 +35,7 @@ UNEDITED = (Edit(-_FOREVER, _FOREVER, -_FOREVER),)
 class EditLists:
     by_track: dict[int, tuple[Edit, ...]] = field(default_factory=dict)
     chapter_track: int = -1
+    fragmented: bool = False
 
     def of(self, track_id: int) -> tuple[Edit, ...]:
         return self.by_track.get(track_id, UNEDITED)
@@ -48,8 +49,7 @@ def read_edit_lists(path: Path) -> EditLists:
     lists = EditLists()
     with path.open("rb") as file:
         whole = _Box(file, 0, path.stat().st_size)
-        # The rest of a fragmented file may be added after its header is written.
-        open_ended = any(whole.find("moov", "mvex"))
+        lists.fragmented = any(whole.find("moov", "mvex"))
         for track in whole.find("moov", "trak"):
             with suppress(struct.error, StopIteration, ZeroDivisionError):  # no list, or a damaged one
                 for reference in track.find("tref", "chap"):
@@ -57,17 +57,18 @@ def read_edit_lists(path: Path) -> EditLists:
                 entries = next(track.find("edts", "elst")).read()
                 movie_scale = next(whole.find("moov", "mvhd")).number_after_dates()
                 track_scale = next(track.find("mdia", "mdhd")).number_after_dates()
-                if edits := tuple(_edits(entries, movie_scale, track_scale, open_ended)):
+                if edits := tuple(_edits(entries, movie_scale, track_scale, lists.fragmented)):
                     lists.by_track[next(track.find("tkhd")).number_after_dates()] = edits
     return lists
 
 
-def _edits(box: bytes, movie_scale: int, track_scale: int, open_ended: bool) -> Iterator[Edit]:
+def _edits(box: bytes, movie_scale: int, track_scale: int, fragmented: bool) -> Iterator[Edit]:
     version, count = struct.unpack_from(">B3xI", box)
     entry, shown_at = struct.Struct(">Qq4x" if version else ">Ii4x"), Fraction(0)
     for number in range(count):
         ticks, media_time = entry.unpack_from(box, 8 + number * entry.size)
-        endless = number == count - 1 and (open_ended or not ticks)
+        # The rest of a fragmented file may be added after its header is written.
+        endless = number == count - 1 and (fragmented or not ticks)
         start, length = Fraction(media_time, track_scale), Fraction(ticks, movie_scale)
         if media_time >= 0:  # -1 is a pause
             yield Edit(start, _FOREVER if endless else start + length, shown_at)

@@ -152,11 +152,13 @@ class _Copy:
 
     def _at_fixed_rate(self, frames: Iterable[av.VideoFrame]) -> Iterator[av.VideoFrame]:
         """Drops or repeats a frame whenever the picture would get a whole frame out of step with the sound."""
-        slot, dropped, repeated, previous = 0, 0, 0, None
+        slot, dropped, repeated, previous, lead = 0, 0, 0, None, Fraction(0)
         for frame in map(turned_upright, frames):
-            due = seconds(frame.pts, frame.time_base) * self.rate
-            if previous is None and self.kind.format != "avi":  # AVI cannot start its picture late
+            due = seconds(frame.pts, frame.time_base) * self.rate - lead
+            if previous is None and self.kind.format != "avi":
                 slot = max(0, round(due))
+            elif previous is None and due <= 2:  # AVI cannot start its picture late, but this is not noticed
+                lead, due = due, Fraction(0)
             if previous is not None and due <= slot - 1:
                 dropped += 1
                 continue

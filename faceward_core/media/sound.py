@@ -16,7 +16,7 @@ from av.container import OutputContainer
 from faceward_core.media.edits import UNEDITED, Edit
 from faceward_core.media.encoding import Container
 from faceward_core.media.side_tracks import SideTrack, copied, fits
-from faceward_core.media.source import Notify, Video, open_video
+from faceward_core.media.source import Notify, Video, decoded, open_video
 from faceward_core.media.tags import copy_track_tags
 from faceward_core.media.timing import fraction, seconds
 
@@ -79,7 +79,7 @@ def _survey(video: Video, source: av.AudioStream, container: Container) -> _Surv
             if packet.has_sidedata("skip_samples"):
                 skipped = int.from_bytes(bytes(packet.get_sidedata("skip_samples"))[:4], "little")
                 survey.trimmed |= skipped not in _ENCODER_DELAYS
-            frames = _decoded(packet)
+            frames = decoded(packet)
             survey.damaged += frames is None
             if not frames:
                 continue
@@ -97,13 +97,6 @@ def _survey(video: Video, source: av.AudioStream, container: Container) -> _Surv
             previous, end = start, start + length
         survey.disordered |= len(forms) > 1 or unedited.timeline.restarts > 0
     return survey
-
-
-def _decoded(packet: av.Packet) -> list[av.AudioFrame] | None:
-    try:
-        return cast(list[av.AudioFrame], packet.decode())
-    except av.FFmpegError:
-        return None
 
 
 def _whole_packets(video: Video, source: av.AudioStream) -> Iterator[av.Packet]:
@@ -169,7 +162,7 @@ def _stored(
             stamp = int((edit.start - _RUN_UP) / fraction(source.time_base))
             unedited.container.seek(stamp, stream=unedited.container.streams[source.index])
         for packet in unedited.track_packets(source.index):
-            if (frames := _decoded(packet)) is None:
+            if (frames := decoded(packet)) is None:
                 expected = None
             for frame in frames or ():
                 start = seconds(frame.pts, source.time_base)

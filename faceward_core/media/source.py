@@ -35,6 +35,16 @@ def ignore(notice: str) -> None:
     pass
 
 
+def decoded(packet: av.Packet) -> list[Any] | None:
+    """The frames that the packet completes, or None if it is damaged."""
+    try:
+        return list(packet.decode())
+    except MemoryError:
+        raise
+    except av.FFmpegError:
+        return None
+
+
 @contextmanager
 def open_video(path: Path, **options: str) -> Iterator["Video"]:
     """`options` are the demuxer's."""
@@ -117,9 +127,11 @@ class Video:
             if packet.stream is self.stream:
                 count += bool(packet.size)
                 yield packet
-        promised = (self.container.duration or 0) / av.time_base
+        promised = ((self.container.duration or 0) + min(self.container.start_time or 0, 0)) / av.time_base
         if self.format == "avi":  # FFmpeg scales an AVI's duration to the bytes that are left
             promised = float(seconds(self.stream.frames, self.stream.time_base))
+        if self.edit_lists.fragmented:  # its duration counts what was trimmed off its start
+            promised -= float(max((edits[0].start for edits in self.edit_lists.by_track.values()), default=0))
         ends_early = not self.timeline.restarts and 0 < end < promised - 0.25 - 2 / self.rate
         if ends_early or count - cut_at <= LAST_FRAMES:
             raise self._damaged(count)
@@ -157,28 +169,41 @@ class Video:
         count, glitches = 0, []
         indexed = self.format in ("mov", "matroska") and bool(self.container.duration)
         awaited: list[int] = []
-        for packet in self.video_packets():
-            if indexed and packet.pts is not None and not packet.is_discard:
-                awaited.append(packet.pts)
-            try:
-                frames = self.stream.decode(packet)
-            except MemoryError:
-                raise
-            except av.FFmpegError:
-                frames = []
+
+        def batches() -> Iterator[list[av.VideoFrame] | None]:
+            for packet in self.video_packets():
+                if indexed and packet.pts is not None and not packet.is_discard:
+                    awaited.append(packet.pts)
+                # The end is judged by the second decoding, which sees all of its errors.
+                yield decoded(packet) if packet.size or not indexed else decoded(packet) or []
+            if awaited:
+                yield from self._decode_again(min(awaited))
+
+        for frames in batches():
+            if frames is None:
                 glitches.append(count)
-            for frame in frames:
+            for frame in frames or ():
                 if frame.is_corrupt:
                     glitches.append(count)
-                awaited = [stamp for stamp in awaited if frame.pts is not None and stamp > frame.pts]
+                awaited[:] = [stamp for stamp in awaited if frame.pts is not None and stamp > frame.pts]
                 count += 1
                 yield frame
         # Players pass over a glitch. One at the end is where the file was cut, unless an index shows it whole.
         if sum(count - at <= LAST_FRAMES for at in glitches) > (2 if indexed else 0):
             raise self._damaged(count)
-        # PyAV gives up in silence on an error among the decoder's last frames.
         if damaged := max(len(glitches), len(awaited)):
             notify(f"{damaged} damaged frame(s) were skipped or patched up; those nearby may show it.")
+
+    def _decode_again(self, start: int) -> Iterator[list[av.VideoFrame] | None]:
+        """The frames from `start` on. After an error among the last, PyAV drops those that other threads hold."""
+        with open_video(self.path) as again, suppress(av.FFmpegError):
+            again.decoder.thread_type = "SLICE"
+            again.container.seek(start, stream=again.stream)
+            for packet in again.container.demux(again.stream):
+                if (frames := decoded(packet)) is not None:
+                    yield [frame for frame in frames if frame.pts is not None and frame.pts >= start]
+                elif (packet.pts or 0) >= start:
+                    yield None
 
     def _demux(self) -> Iterator[av.Packet]:
         count = 0

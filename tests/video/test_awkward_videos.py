@@ -86,6 +86,13 @@ def test_trimmed_sound_is_gone_and_not_just_hidden(spans, codec, suffix, protect
     assert starts[0] == pytest.approx(starts[1], abs=0.03)
 
 
+def test_a_trimmed_fragmented_file_starts_where_a_player_starts_it(protect, tmp_path):
+    whole = face_video(tmp_path / "whole.mp4", frames=25, inputs="-f lavfi -i sine")
+    source = ffmpeg("-ss 0.6 -i", whole, "-c copy -movflags frag_keyframe+delay_moov", tmp_path / "in.mp4")
+    output, _ = protect(source, ".mkv")
+    assert (len(pictures(output)), len(sound_of(output)) / 8000) == (10, pytest.approx(0.45, abs=0.05))
+
+
 def test_subtitles_and_chapters_follow_the_edits(protect, tmp_path):
     parts = {"First": (0, 300), "Secret": (300, 500), "Last": (500, 999)}
     cues = (
@@ -188,15 +195,14 @@ def test_a_stream_that_starts_inside_a_packet_is_written(protect, tmp_path):
     assert rms(sound_of(output)) > 0.05
 
 
-@pytest.mark.parametrize("frame", [5, 17])
+@pytest.mark.parametrize("frame", [5, 18])
 def test_a_bad_packet_costs_only_its_own_frame_or_sound(frame, protect, tmp_path):
     beep = "-f lavfi -i 'aevalsrc=sin(3000*t)*gt(t\\,0.5):d=0.8'"
     source = face_video(tmp_path / "in.mp4", "-g 1", 20, beep)
     spoil_packets(spoil_packets(source, "v", np.s_[frame : frame + 1]), "a", np.s_[4:7])
     output, notices = protect(source)
-    assert "damaged frame" in notices and "3 damaged packet" in notices
-    # An error among the last frames may take those that the decoder's other threads hold.
-    assert min(frame + 14, 19 if frame < 10 else frame) <= len(pictures(output)) <= 19
+    assert "1 damaged frame" in notices and "3 damaged packet" in notices
+    assert len(pictures(output)) == 19
     assert np.argmax(np.abs(sound_of(output)) > 0.3) / 8000 == pytest.approx(0.5, abs=0.01)
 
 

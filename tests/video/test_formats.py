@@ -24,7 +24,7 @@ CASES = {
     "vp9.webm": ("-c:v libvpx-vp9 -cpu-used 8", ".webm"),
     "av1.mkv": ("-c:v libaom-av1 -cpu-used 8 -usage realtime", ".mkv"),
     "prores.mov": ("-c:v prores_ks", ".mp4"),
-    "mpeg4.avi": ("-c:v mpeg4 -q:v 2", ".avi"),
+    "mpeg4.avi": ("-c:v mpeg4 -q:v 2 -bf 2", ".avi"),
     "h264.avi": ("-c:v libx264", ".mp4"),
     "mjpeg.avi": ("-c:v mjpeg -q:v 2", ".mp4"),
     "mpeg2.mpg": ("-c:v mpeg2video -q:v 2 -bf 2", ".mpg"),

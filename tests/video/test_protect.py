@@ -110,7 +110,7 @@ def bad_input(kind, folder):
 def test_bad_input_gives_one_line_and_no_output(kind, cause, faceward, tmp_path):
     source = bad_input(kind, tmp_path)
     before = set(tmp_path.iterdir())
-    result = faceward("protect", source, "-o", tmp_path / "new" / "out.mp4")
+    result = faceward("protect", source, "-o", tmp_path / "new" / "out.mp4", "--finder=box")
     assert (result.code, result.out) == (1, "")
     assert result.err.count("\n") == 1
     assert str(source) in result.err and cause in result.err
