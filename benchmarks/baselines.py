@@ -15,15 +15,14 @@ from faceward_core.media.samples import ASTRONAUT, HOPPER
 from faceward_core.media.video import read_frames
 from faceward_core.protect.distorting import DistortingAttack, distortion_loss
 from faceward_core.protect.ogan import generator_loss
-from faceward_core.swap.batches import Examples
-from faceward_core.swap.loss import autoencoder_loss
+from faceward_core.swap.loss import Examples, autoencoder_loss
 
 WARM_UP = 3
 
 
 def eager_training(config: str, batch_size: int, iterations: int, device: torch.device) -> dict[str, float]:
     """The same networks in a plain float32 loop, with kornia's augmentation classes."""
-    model, data = Job(config, 0).build()
+    model, data = map(Job(config, 0).build, ("model", "data"))
     model.to(device, memory_format=torch.contiguous_format)
     swapper, extractor = model.swapper, Extractor(make_finder(), model.framing)
     sets = {"a": extractor.everyone([ASTRONAUT]), "b": extractor.everyone([HOPPER])}

@@ -21,7 +21,7 @@ from faceward_core.faces.finders import make_finder
 from faceward_core.media.photos import read_photo, write_photo
 from faceward_core.media.pixels import rescale, resize, to_uint8
 from faceward_core.media.video import read_frames
-from faceward_core.morph.splits import dev_people
+from faceward_core.morph.samples import dev_people
 
 # Of FRLL's landmarks: eyes, brows, nose, lips, and the outline from jaw to forehead without the ears.
 FRLL_FACE = np.r_[0:115, 125:145]

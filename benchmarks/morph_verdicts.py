@@ -17,8 +17,8 @@ from faceward_core.metrics.biometric import ErrorCurve
 from faceward_core.morph.datasets import read_dataset
 from faceward_core.morph.detector import Detector
 from faceward_core.morph.making.chains import CHAINS
-from faceward_core.morph.reader import FaceReader, labels_of
-from faceward_core.morph.splits import without
+from faceward_core.morph.reader import FaceReader
+from faceward_core.morph.samples import labels_of, without
 from faceward_core.tables import format_table
 
 SIZES = (1350, 400, 240, 150)

@@ -18,7 +18,7 @@ from statistics import fmean, stdev
 from faceward.training.jobs import Job, fit
 from faceward.workflows.forging import FaceSpan, ForgerPlan, scaled_network
 from faceward.workflows.options import RunOptions
-from faceward.workflows.protect import Recipe, trained
+from faceward.workflows.recipes import Recipe, trained
 from faceward_core.cache import cache_key, cached_file
 from faceward_core.faces.footage import find_faces
 from faceward_core.forgery.clips import Clip

@@ -8,7 +8,6 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.loggers import WandbLogger
 
 from faceward_core.media.photos import write_photo
-from faceward_core.report.captions import captioned_rows
 
 DIFFERENCE_GAIN = 16
 
@@ -17,7 +16,7 @@ class PicturePanels(Callback):
     """One PNG for each validation, in the run's folder under `panels`.
 
     Args:
-        faces: How many faces to show.
+        faces: How many faces to show; 0 writes no panels.
         upload: Also send the panels to wandb. They show people's faces, so this is off unless you ask.
     """
 
@@ -33,8 +32,10 @@ class PicturePanels(Callback):
         batch_idx: int,
         *args: Any,
     ) -> None:
-        if batch_idx or trainer.sanity_checking or not trainer.is_global_zero:
+        if batch_idx or not self.faces or trainer.sanity_checking or not trainer.is_global_zero:
             return
+        from faceward_core.report.captions import captioned_rows
+
         rows = {name: view[: self.faces] for name, view in outputs.items() if name != "net swap"}
         if "protected" in rows:
             rows[f"change x{DIFFERENCE_GAIN}"] = (

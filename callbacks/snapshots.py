@@ -33,12 +33,20 @@ class Snapshots(Callback):
         self._signalled = False
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
-        if stage == "fit" and self.path is None and "SLURM_JOB_ID" in os.environ:
+        if (
+            stage == "fit"
+            and self.path is None
+            and "SLURM_JOB_ID" in os.environ
+            and hasattr(signal, "SIGUSR1")
+        ):
             # Lightning leaves a signal alone once it has a handler.
             signal.signal(signal.SIGUSR1, lambda *_: setattr(self, "_signalled", True))
 
     def on_train_batch_end(self, trainer: Trainer, *args: Any) -> None:
-        if trainer.global_step % CHECK_EVERY:
+        # A run that resumed after its last step would skip the last validation.
+        if trainer.global_step % CHECK_EVERY or trainer.global_step == getattr(
+            trainer.lightning_module, "total_steps", 0
+        ):
             return
         requeue = trainer.strategy.reduce_boolean_decision(self._signalled, all=False)
         if requeue or trainer.strategy.broadcast(time.monotonic() - self._saved_at >= self.seconds):

@@ -8,4 +8,4 @@
 #SBATCH --cpus-per-task=4
 #SBATCH --time=04:00:00
 
-srun wandb agent --count 1 "${1:?give the sweep that wandb sweep printed}"
+srun --cpus-per-task="$SLURM_CPUS_PER_TASK" wandb agent --count 1 "${1:?give the sweep that wandb sweep printed}"

@@ -12,5 +12,6 @@
 #SBATCH --open-mode=append
 
 # srun starts one process a device, and passes on the signal that makes them save and requeue.
-srun python train.py fit "$@" \
+# Since SLURM 22.05 it does not inherit --cpus-per-task.
+srun --cpus-per-task="$SLURM_CPUS_PER_TASK" python train.py fit "$@" \
     --trainer.strategy=ddp --trainer.num_nodes="$SLURM_JOB_NUM_NODES" --trainer.devices="$SLURM_NTASKS_PER_NODE"

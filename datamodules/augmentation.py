@@ -14,8 +14,8 @@ from kornia.geometry.transform import flips
 from torch import Tensor
 from torch.nn import functional
 
-from faceward_core.swap.batches import Examples
-from faceward_core.swap.motion import motion_grid, resample
+from faceward_core.faces.motion import move
+from faceward_core.swap.loss import Examples
 
 WARP_POINTS = 5
 DICE = 9 + 2 * WARP_POINTS**2
@@ -46,21 +46,20 @@ class Augmentation:
     clahe: float = 0.5
     warp: float = 5 / 256
 
-    def __call__(self, faces: Tensor, masks: Tensor, dice: Tensor) -> Examples:
+    def examples(self, faces: Tensor, masks: Tensor, dice: Tensor) -> Examples:
         """Warped inputs, and the faces and masks that a swapper should give for them."""
         moved = self.move(torch.cat([self.recolour(faces, dice), masks], 1), dice)
         return Examples(self.distort(moved[:, :3], dice), moved[:, :3], moved[:, 3:])
 
+    def pictures(self, pictures: Tensor, dice: Tensor) -> Tensor:
+        return self.distort(self.move(self.recolour(pictures, dice), dice), dice)
+
     def move(self, pictures: Tensor, dice: Tensor) -> Tensor:
-        signed = dice[:, :4] * 2 - 1
-        grid = motion_grid(
-            signed[:, 0] * self.rotation,
-            signed[:, 1:3] * self.shift,
-            pictures.shape[-1],
-            1 + signed[:, 3] * self.zoom,
-        )
-        moved = resample(pictures, grid)
-        return torch.where(dice[:, 4, None, None, None] < self.flip, flips.hflip(moved), moved)
+        if self.rotation or self.shift or self.zoom:
+            signed = dice[:, :4] * 2 - 1
+            zoom = 1 + signed[:, 3] * self.zoom
+            pictures = move(pictures, signed[:, 0] * self.rotation, signed[:, 1:3] * self.shift, zoom)
+        return torch.where(dice[:, 4, None, None, None] < self.flip, flips.hflip(pictures), pictures)
 
     def recolour(self, pictures: Tensor, dice: Tensor) -> Tensor:
         if not (self.lightness or self.colour or self.clahe):
@@ -76,11 +75,18 @@ class Augmentation:
         return lab_to_rgb(torch.cat([lightness * 100, (chroma - 0.5) * 256], 1))
 
     def distort(self, pictures: Tensor, dice: Tensor) -> Tensor:
-        normal = torch.special.ndtri(dice[:, 9:].clamp(1e-3, 1 - 1e-3)).unflatten(1, (2, WARP_POINTS, -1))
+        if not self.warp:
+            return pictures
+        # Not ndtri, which Apple's GPUs lack.
+        normal = 2**0.5 * (dice[:, 9:].clamp(1e-3, 1 - 1e-3) * 2 - 1).erfinv().unflatten(
+            1, (2, WARP_POINTS, -1)
+        )
         steps = torch.linspace(-1, 1, WARP_POINTS, device=dice.device) * (1 - 1 / pictures.shape[-1])
         points = torch.stack(torch.meshgrid(steps, steps, indexing="xy")) + normal * 2 * self.warp
         grid = functional.interpolate(points, pictures.shape[-2:], mode="bilinear", align_corners=True)
-        return resample(pictures, grid.permute(0, 2, 3, 1))
+        return functional.grid_sample(
+            pictures, grid.permute(0, 2, 3, 1), padding_mode="border", align_corners=False
+        )
 
 
 def _push(values: Tensor, share: Tensor) -> Tensor:

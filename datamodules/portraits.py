@@ -1,90 +1,39 @@
-"""Labelled portraits, split by person."""
+"""Labelled portraits split by person, as they are or through simulated sittings."""
 
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Collection, Sequence
+from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
-from pytorch_lightning import LightningDataModule
 from torch import Tensor
-from torch.utils.data import DataLoader, Dataset
 
 from datamodules.augmentation import Augmentation
-from datamodules.portraits_batches import Epochs
+from datamodules.base import Draw, FaceCrops, Reader
 from faceward_core.errors import InputError
-from faceward_core.morph.backbones import CROP_SIZE, as_pictures
+from faceward_core.files import as_paths, file_digest
+from faceward_core.media.photos import find_photos
+from faceward_core.morph.backbones import as_pictures, stacked_crops
 from faceward_core.morph.datasets import PeopleBy, read_dataset
-from faceward_core.morph.making.toy import resolve_toy
+from faceward_core.morph.faces import LabelledFaces
+from faceward_core.morph.making.pool import Pool, at_most, simulate_sittings
+from faceward_core.morph.making.synthesis import SITTING_LABELS
 from faceward_core.morph.reader import FaceReader
-from faceward_core.morph.samples import Sample, has_both_classes, people_in
-from faceward_core.morph.splits import split
+from faceward_core.morph.samples import Sample, has_both_classes, people_in, split, without
 from faceward_core.progress import tell
 
 # Resampling blurs the traces of a morph and a warp imitates them, so by default pictures do not move.
 GENTLE = Augmentation(rotation=0, zoom=0, shift=0, lightness=0.1, colour=0.03, clahe=0, warp=0)
+# A simulated camera has already changed the colours.
+MIRROR = Augmentation(rotation=0, zoom=0, shift=0, lightness=0, colour=0, clahe=0, warp=0)
+# Closed-form fits gain little from more, and the probe's features take 0.3 MB a sitting.
+_FITTED_SITTINGS = 3000
 
 
-class _Crops(Dataset[dict[str, Any]]):
-    def __init__(self, reader: FaceReader, samples: Sequence[Sample]) -> None:
-        self.reader, self.samples = reader, samples
-
-    def __len__(self) -> int:
-        return len(self.samples)
-
-    def __getitem__(self, index: int) -> dict[str, Any]:
-        sample = self.samples[index]
-        return {
-            "index": index,
-            "crops": self.reader.face(sample).at_size(CROP_SIZE),
-            "is_morph": sample.is_morph,
-        }
-
-
-class ChosenPortraits(LightningDataModule):
-    """Serves samples that the caller has chosen. A batch has `pictures` in 0..1, `is_morph` and `index`."""
-
-    def __init__(
-        self,
-        reader: FaceReader,
-        training: Sequence[Sample] = (),
-        batch_size: int = 16,
-        augmentation: Augmentation = GENTLE,
-        num_workers: int = 0,
-    ) -> None:
-        super().__init__()
-        self.reader, self.augmentation = reader, augmentation
-        self.batch_size, self.num_workers = batch_size, num_workers
-        self.training_samples = training
-        self.validation_samples: Sequence[Sample] = ()
-
-    @property
-    def training_people(self) -> frozenset[str]:
-        return people_in(self.training_samples)
-
-    def train_dataloader(self) -> Epochs:
-        assert self.trainer is not None
-        crops = _Crops(self.reader, self.training_samples)
-        return Epochs(
-            crops, len(crops), self.batch_size, torch.initial_seed(), self.num_workers, self.trainer
-        )
-
-    def val_dataloader(self) -> DataLoader[dict[str, Any]]:
-        crops = _Crops(self.reader, self.validation_samples)
-        return DataLoader(crops, self.batch_size, num_workers=self.num_workers)
-
-    test_dataloader = predict_dataloader = val_dataloader
-
-    def on_after_batch_transfer(self, batch: dict[str, Tensor], dataloader_idx: int) -> dict[str, Tensor]:
-        pictures = as_pictures(batch.pop("crops"))
-        if (dice := batch.pop("dice", None)) is not None:
-            pictures = self.augmentation.move(self.augmentation.recolour(pictures, dice), dice)
-            if self.augmentation.warp:
-                pictures = self.augmentation.distort(pictures, dice)
-        return {**batch, "pictures": pictures}
-
-
-class Portraits(ChosenPortraits):
+class Portraits(FaceCrops):
     """Three quarters of the people train and the rest validate, within one set or between two.
+
+    A batch has `pictures` in 0..1, `is_morph` and `index`; in training `dice`, and otherwise the whole `faces`.
 
     Args:
         train: Folders or manifests that together make one set. `sample:toy` is a built-in one.
@@ -97,7 +46,16 @@ class Portraits(ChosenPortraits):
         batch_size: For all devices together.
         augmentation: For training.
         num_workers: Processes that read photos.
+        photos: Photos or folders, with no labels, for `predict`; by default every photo of the sets.
+        finder: A finder's name, or the class path of your own.
+        face_models: A folder with the finder's model files.
+        min_people: Refuse a set with usable bona fide photos of fewer people.
     """
+
+    training_samples: Sequence[Sample] = ()
+    validation_samples: Sequence[Sample] = ()
+    measured: LabelledFaces
+    """What the current stage scores."""
 
     def __init__(
         self,
@@ -111,27 +69,185 @@ class Portraits(ChosenPortraits):
         batch_size: int = 16,
         augmentation: Augmentation = GENTLE,
         num_workers: int = 0,
+        photos: list[str] | str | None = None,
+        finder: str = "auto",
+        face_models: str | None = None,
+        min_people: int = 0,
     ) -> None:
-        super().__init__(FaceReader(), (), batch_size, augmentation, num_workers)
+        super().__init__(batch_size, augmentation, num_workers)
         if share_people and not (val or val_tools):
             raise ValueError("share_people is for two sets; name the second with val or val_tools")
-        self.sets = ((train, tools or ()), (val or train, val_tools or (() if val else tools or ())))
-        self.share_people, self.people_by, self.seed = share_people, people_by, seed
+        self.sets = (
+            (as_paths(train), tools or ()),
+            (as_paths(val or train), val_tools or (() if val else tools or ())),
+        )
+        self.share_people, self.people_by, self.split_seed = share_people, people_by, seed
+        self.min_people = min_people
+        self.photos, self.face_reader = as_paths(photos), FaceReader(finder, face_models)
+
+    @property
+    def training_people(self) -> frozenset[str]:
+        return people_in(self.training_samples)
+
+    def fingerprint(self) -> dict[str, Any]:
+        content = [
+            [(file_digest(one.path), one.is_morph, one.people, one.tool) for one in samples]
+            for samples in self._listed()
+        ]
+        finder = [self.face_reader.finder.name, self.face_reader.outliner.name]
+        return {**self.hparams, "train": content[0], "val": content[1], "finder": finder, "face_models": None}
 
     def setup(self, stage: str) -> None:
-        if self.training_samples:
+        if stage == "predict":
+            given = [one for path in self.photos for one in (path.is_dir() and find_photos(path)) or [path]]
+            paths = given or [sample.path for samples in self._listed() for sample in samples]
+            self.predicted = self.face_reader.usable(Sample(path, False, ()) for path in dict.fromkeys(paths))
+            if not self.predicted:
+                raise InputError(paths[0], "neither this nor any other photo could be scored")
+            self.measured = self.face_reader.labelled(self.predicted)
             return
-        sources = [[names] if isinstance(names, str) else names for names, _ in self.sets]
-        train, val = (
-            self.reader.usable(
-                read_dataset([resolve_toy(Path(name)) for name in names], tools, self.people_by)
-            )
-            for names, (_, tools) in zip(sources, self.sets, strict=True)
-        )
-        parts = split(train, val, self.seed, self.share_people)
-        for part, names, role in zip(parts, sources, ("training", "validation"), strict=True):
-            if not has_both_classes(part):
-                raise InputError(names[0], f"split by person, it lacks morphs or bona fide photos for {role}")
+        if not self.training_samples:
+            self.split()
+        self.measured = self.held_out()
+
+    def split(self, trained_on: Collection[str] | None = None) -> None:
+        """With the people that a finished model was `trained_on`, everyone else validates."""
+        listed = self._listed()
+        usable = set(self.face_reader.usable(dict.fromkeys(listed[0] + listed[1])))
+        train, val = ([sample for sample in samples if sample in usable] for samples in listed)
+        if (count := len(people_in(one for one in train if not one.is_morph))) < self.min_people:
+            cause = f"has usable bona fide photos of {count} people, and a detector needs {self.min_people}"
+            raise InputError(self.sets[0][0][0], cause)
+        parts = split(train, val, self.split_seed, self.share_people)
+        if trained_on is not None:
+            parts = (train, without(val, trained_on))
+        for part, (paths, _), role in zip(parts, self.sets, ("training", "validation"), strict=True):
+            if not self._suffices(part):
+                raise InputError(paths[0], f"split by person, it lacks morphs or bona fide photos for {role}")
         self.training_samples, self.validation_samples = parts
-        if shared := self.training_people & people_in(self.validation_samples):
+        if self.share_people and (shared := self.training_people & people_in(self.validation_samples)):
             tell(f"The paper's protocol: {len(shared)} people are in both training and validation.")
+
+    def held_out(self) -> LabelledFaces:
+        return self.face_reader.labelled(self.validation_samples)
+
+    def fitted_on(self) -> LabelledFaces:
+        """For what is fitted in closed form."""
+        return self.face_reader.labelled(self.training_samples)
+
+    def description(self) -> dict[str, Any]:
+        """For a detector's card."""
+        tools = sorted({sample.tool for sample in self.training_samples if sample.is_morph})
+        return {"seed": self.split_seed, "finder": self.face_reader.outliner.name, "tools": tools}
+
+    def epoch_length(self) -> int:
+        # A short last batch would disturb batch normalisation, so it is left out.
+        return max(1, self._training_count() // self.batch_size)
+
+    def choose(self, step: int) -> np.ndarray:
+        return self.shuffled([], self._training_count(), self.epoch_length(), step)
+
+    def measured_count(self) -> int:
+        return len(self.measured.faces)
+
+    def reader(self, training: bool) -> Reader | None:
+        return partial(stacked_crops, (self.fitted_on() if training else self.measured).faces)
+
+    def on_after_batch_transfer(self, batch: Draw, dataloader_idx: int) -> dict[str, Any]:
+        if batch.dice is None:
+            assert batch.pixels is not None
+            labels = torch.tensor(self.measured.is_morph[batch.indices]).to(batch.pixels.device)
+            faces = self.measured.chosen(batch.indices)
+            return {
+                "pictures": as_pictures(batch.pixels),
+                "is_morph": labels,
+                "index": batch.indices,
+                "faces": faces,
+            }
+        crops, is_morph, dice = self._training_crops(batch)
+        return {
+            "pictures": self.augmentation.pictures(as_pictures(crops), dice),
+            "is_morph": torch.tensor(is_morph).to(crops.device, non_blocking=True),
+            "index": batch.indices,
+            "dice": dice,
+        }
+
+    def _training_crops(self, batch: Draw) -> tuple[Tensor, list[bool], Tensor]:
+        assert batch.pixels is not None and batch.dice is not None
+        return batch.pixels, [self.training_samples[index].is_morph for index in batch.indices], batch.dice
+
+    def _training_count(self) -> int:
+        return len(self.training_samples)
+
+    def _suffices(self, samples: Sequence[Sample]) -> bool:
+        return has_both_classes(samples)
+
+    def _listed(self) -> list[list[Sample]]:
+        return [read_dataset(paths, tools, self.people_by) for paths, tools in self.sets]
+
+
+class Sittings(Portraits):
+    """Photos and morphs simulated from the set's people, so bona fide photos alone are enough.
+
+    Args:
+        sittings: Groups of two bona fide photos and two morphs to train on. A tenth as many validate.
+        batch_size: Sittings, for all devices together.
+        augmentation: For training. A morph and its host get the same.
+    """
+
+    pool: Pool
+
+    def __init__(
+        self, sittings: int = 4000, batch_size: int = 8, augmentation: Augmentation = MIRROR, **kwargs: Any
+    ) -> None:
+        super().__init__(batch_size=batch_size, augmentation=augmentation, **kwargs)
+        if not 2 <= sittings <= 100_000:
+            raise ValueError("sittings must be between 2 and 100000")
+        self.sittings = sittings
+
+    def setup(self, stage: str) -> None:
+        super().setup(stage)
+        if stage == "fit":
+            self.pool = self._simulate(self.training_samples, self.sittings, 0, "train on")
+
+    def held_out(self) -> LabelledFaces:
+        # The people who calibrate must not meet the very cameras that were trained on.
+        simulated = self._simulate(self.validation_samples, max(4, self.sittings // 10), 1, "calibrate on")
+        given = self.face_reader.labelled(at_most(self.validation_samples, self.split_seed))
+        return given + simulated.labelled_faces()
+
+    def fitted_on(self) -> LabelledFaces:
+        return self.pool.one_pair_each(_FITTED_SITTINGS)
+
+    def description(self) -> dict[str, Any]:
+        return super().description() | {"sittings": self.sittings}
+
+    def choose(self, step: int) -> np.ndarray:
+        """(2, batch): each sitting once for each of its pairs."""
+        return np.tile(super().choose(step), (2, 1))
+
+    def reader(self, training: bool) -> Reader | None:
+        # The pool is a file with no name, which a worker could not open.
+        return None
+
+    def on_before_batch_transfer(self, batch: Draw, dataloader_idx: int) -> Draw:
+        if batch.dice is None:
+            batch.pixels = stacked_crops(self.measured.faces, batch.indices)
+        else:
+            batch.pixels = torch.from_numpy(np.array(self.pool.crops[batch.indices[0]]))
+        return batch
+
+    def _training_crops(self, batch: Draw) -> tuple[Tensor, list[bool], Tensor]:
+        assert batch.pixels is not None and batch.dice is not None
+        is_morph = [bool(label) for label in SITTING_LABELS for _ in batch.indices[0]]
+        return batch.pixels.transpose(0, 1).flatten(0, 1), is_morph, batch.dice.flatten(0, 1).repeat(2, 1)
+
+    def _training_count(self) -> int:
+        return self.sittings
+
+    def _suffices(self, samples: Sequence[Sample]) -> bool:
+        return any(not sample.is_morph for sample in samples)
+
+    def _simulate(self, samples: Sequence[Sample], count: int, side: int, purpose: str) -> Pool:
+        seed = 2 * self.split_seed + side
+        return simulate_sittings(samples, self.face_reader, count, seed, f"Simulating photos to {purpose}")

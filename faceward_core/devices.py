@@ -1,32 +1,84 @@
 """Choose where, and at what precision, networks run."""
 
+import functools
+import os
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any, TypeVar, cast
+
 import torch
 
 from faceward_core.errors import UsageError
+from faceward_core.progress import tell
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def pick_device(name: str = "auto") -> torch.device:
     if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        return _best_device()
+    if fault := _fault_of(name):
+        raise UsageError(f"the device {name!r} cannot be used here: {fault}")
+    return torch.device(name)
+
+
+@functools.cache
+def _best_device() -> torch.device:
+    count = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    # Each process of a distributed run tries its own GPU first, since trying one reserves memory on it.
+    own = int(os.environ.get("LOCAL_RANK", os.environ.get("SLURM_LOCALID", 0)))
+    names = [f"cuda:{(own + index) % count}" for index in range(count)]
+    for name in names + ["mps"] * torch.backends.mps.is_available():
+        if not (fault := _fault_of(name)):
+            return torch.device(name)
+        tell(f"Not using {name}: {fault}")
+    return torch.device("cpu")
+
+
+def _fault_of(name: str) -> str | None:
+    """A GPU that this PyTorch has no kernels for counts as available, and fails only when it computes."""
     try:
-        device = torch.device(name)
-        torch.empty(1, device=device)
+        torch.ones(2, device=name).sum().item()
     except (RuntimeError, AssertionError, ImportError) as error:
-        raise UsageError(f"the device {name!r} is not available here") from error
-    return device
+        return str(error).strip().partition("\n")[0][:120] or "it is not available"
+    return None
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:
     """Without hardware support bfloat16 is emulated, and many times slower than float32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.cuda.get_device_capability(device)[0] >= 8
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
-def fast_precision(device: torch.device) -> torch.autocast:
-    return torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bfloat16(device))
+def no_autocast(device: torch.device) -> AbstractContextManager[Any]:
+    return nullcontext() if device.type == "meta" else torch.autocast(device.type, enabled=False)
 
 
-def full_precision(device: torch.device) -> torch.autocast:
-    """For measurements: bfloat16's own noise is a good part of a 2-level perturbation."""
-    return torch.autocast(device.type, enabled=False)
+def fast_precision(device: torch.device) -> AbstractContextManager[Any]:
+    return torch.autocast(device.type, torch.bfloat16) if has_fast_bfloat16(device) else no_autocast(device)
+
+
+@contextmanager
+def full_precision(device: torch.device) -> Iterator[None]:
+    """For measurements. The noise of bfloat16, or of a GPU's TF32, is a good part of a 2-level perturbation."""
+    backends: list[Any] = [torch.backends.cudnn.conv, torch.backends.cuda.matmul]  # type: ignore[attr-defined]
+    before = [backend.fp32_precision for backend in backends]
+    for backend in backends:
+        backend.fp32_precision = "ieee"
+    try:
+        with no_autocast(device):
+            yield
+    finally:
+        for backend, precision in zip(backends, before, strict=True):
+            backend.fp32_precision = precision
+
+
+def compiled(function: Function, wanted: bool) -> Function:
+    """Compiling functions, rather than networks, leaves the state dict's keys alone."""
+    return cast(Function, _compile(function)) if wanted else function
+
+
+@functools.cache
+def _compile(function: Callable[..., Any]) -> Callable[..., Any]:
+    return torch.compile(function, dynamic=False)

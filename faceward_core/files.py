@@ -15,6 +15,11 @@ from faceward_core.errors import InputError
 _HEAD_BYTES = 2**16
 
 
+def as_paths(names: str | Path | Iterable[str | Path] | None) -> list[Path]:
+    """One name, several or none."""
+    return [Path(names)] if isinstance(names, str | Path) else list(map(Path, names or ()))
+
+
 def check_input(path: Path) -> None:
     if not path.exists():
         raise InputError(path, "no such file")
@@ -107,6 +112,15 @@ def atomic_folder(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with atomic_output(path) as partial:
         partial.write_text(text, encoding="utf-8", errors="backslashreplace")
+
+
+def write_shared_text(path: Path, make: Callable[[], str]) -> None:
+    """For a summary that each task of a job array writes when it ends: one at a time, so the last knows all."""
+    from filelock import FileLock
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_name(f".{path.name}.lock")):
+        write_text(path, make())
 
 
 def file_digest(path: Path) -> str:

@@ -1,11 +1,15 @@
-"""Find a user's own class by its path. Only the user may name one: never a checkpoint or a model file."""
+"""Users' own classes, by class path. Only the user may name one: never a checkpoint or a model file."""
 
+import inspect
 import pkgutil
+import re
 import sys
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, get_type_hints
 
 from faceward_core.errors import UsageError
+from faceward_core.files import file_digest
 
 
 def search_current_folder() -> None:
@@ -26,5 +30,51 @@ def load_class(class_path: str, base: type = object) -> Any:
     return found
 
 
+def instantiate(class_path: str, init_args: Mapping[str, Any], base: type = object) -> Any:
+    kind = load_class(class_path, base)
+    try:
+        return kind(**init_args)
+    except (TypeError, ValueError) as error:
+        raise UsageError(f"{class_path}: {error}") from error
+
+
 def class_path_of(kind: type) -> str:
     return f"{kind.__module__}.{kind.__qualname__}"
+
+
+def source_digest(kind: type) -> str:
+    """For cache keys, so that an edited plug-in does not get its old results."""
+    return file_digest(Path(inspect.getfile(kind)))
+
+
+def is_built_in(class_path: object) -> bool:
+    return re.fullmatch(r"(lightning_modules|datamodules)\.[a-z_]+\.\w+", str(class_path)) is not None
+
+
+def to_plain(value: Any) -> Any:
+    """Arguments as values that are safe to load. Of any other object, only its class is kept."""
+    from pydantic_core import to_jsonable_python
+
+    return to_jsonable_python(value, fallback=lambda other: {"class_path": class_path_of(type(other))})
+
+
+def from_plain(kind: type, stored: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The stored arguments that `kind` takes, by its annotations; and those left that only a user can give."""
+    from pydantic import ConfigDict, TypeAdapter, ValidationError
+
+    annotations: dict[str, Any] = {}
+    for base in kind.__mro__:
+        if inspect.isfunction(init := vars(base).get("__init__")):
+            parameters, hints = inspect.signature(init).parameters, get_type_hints(init)
+            annotations = {name: hints.get(name, Any) for name in parameters} | annotations
+            if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
+                break
+    arguments, others = {}, {}
+    for name in annotations.keys() & stored.keys():
+        # In a list, since a dataclass alone takes no config. Nothing stored is an instance of a user's class.
+        adapter: Any = TypeAdapter(list[annotations[name]], config=ConfigDict(arbitrary_types_allowed=True))  # type: ignore[valid-type]
+        try:
+            (arguments[name],) = adapter.validate_python([stored[name]])
+        except ValidationError:
+            others[name] = stored[name]
+    return arguments, others

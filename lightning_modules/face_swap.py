@@ -1,35 +1,28 @@
 """Train a face swapper."""
 
-import functools
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any, ClassVar, TypeVar, cast
+from typing import Any, ClassVar
 
 import torch
-from pytorch_lightning import LightningModule
-from torch import Tensor
+from pytorch_lightning import Callback
+from torch import Tensor, nn
 
-from faceward_core.devices import full_precision
+from callbacks.panels import PicturePanels
+from callbacks.temporal_scores import TemporalScores
+from datamodules.faces import PairNeeds, TrainingBatch
+from faceward_core.devices import compiled, full_precision
 from faceward_core.errors import UsageError
 from faceward_core.faces.alignment import Framing
 from faceward_core.faces.crops import Frames
-from faceward_core.protect.checkpoints import Checkpoint, describe
+from faceward_core.plugins import to_plain
+from faceward_core.protect.checkpoints import SwapCheckpoint, describe_swapper
 from faceward_core.swap.architectures import NetworkSpec
-from faceward_core.swap.batches import TrainingBatch
-from faceward_core.swap.loss import pair_losses, reconstruction_loss
-from faceward_core.swap.network import Swapper, blend
-from faceward_core.swap.optimizer import AdamSpec
-from faceward_core.swap.schedule import Schedule
-
-Function = TypeVar("Function", bound=Callable[..., Any])
+from faceward_core.swap.loss import Examples, LossSpec, autoencoder_loss, pair_losses, reconstruction_loss
+from faceward_core.swap.network import AnySwapper, Person, PluggedSwapper, Swapper, blend
+from faceward_core.swap.training import AdamSpec, Pacing, Schedule
+from lightning_modules.base import BaseModule
 
 
-@functools.cache
-def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    return torch.compile(function, dynamic=False)
-
-
-class FaceSwap(LightningModule):
+class FaceSwap(BaseModule):
     """A shared encoder and two decoders, trained on the paper's equations 1 to 3.
 
     Args:
@@ -39,9 +32,16 @@ class FaceSwap(LightningModule):
         optimizer: Adam's settings.
         swapper_checkpoint: Take the swapper from this checkpoint, and skip those iterations.
         compile: Compile the losses and the augmentation, which pays on a GPU or in a long run.
+        swapper: Your own network, in place of `network`.
+        loss: What the loss has beyond the paper's.
+        pacing: Warm-up, decay and clipping of the swapper's steps.
     """
 
+    # A run is one epoch, whose length the schedule sets.
+    trainer_defaults: ClassVar = {"max_epochs": 1, "val_check_interval": 500, "log_every_n_steps": 25}
     protects: ClassVar[bool] = False
+    swapper: AnySwapper
+    emphasis: Tensor | None
 
     def __init__(
         self,
@@ -51,18 +51,38 @@ class FaceSwap(LightningModule):
         optimizer: AdamSpec = AdamSpec(),
         swapper_checkpoint: str | None = None,
         compile: bool = False,
+        swapper: nn.Module | None = None,
+        loss: LossSpec = LossSpec(),
+        pacing: Pacing = Pacing(),
     ) -> None:
         super().__init__()
-        self.swapper = Swapper(network)
-        self.framing = Framing(network.size, coverage)
+        self.hparams["swapper"] = to_plain(swapper)
+        self.swapper = Swapper(network) if swapper is None else PluggedSwapper(swapper)
+        self.framing = Framing(self.swapper.size, coverage)
         self.schedule = Schedule(0 if swapper_checkpoint else iterations)
-        self.swapper_optimizer, self.compiles = optimizer, compile
+        self.swapper_optimizer, self.loss_spec, self.pacing = optimizer, loss, pacing
+        self.register_buffer("emphasis", loss.emphasis(self.framing), persistent=False)
+        self.compiles, self.swapper_is_given = compile, bool(swapper_checkpoint)
         if swapper_checkpoint:
-            Checkpoint(Path(swapper_checkpoint)).restore(self.swapper, "swapper")
+            SwapCheckpoint(swapper_checkpoint).restore(self.swapper, "swapper")
 
-    def compiled(self, function: Function) -> Function:
-        """`function`, compiled if that was asked for. Compiling functions leaves the state dict's keys alone."""
-        return cast(Function, _compiled(function)) if self.compiles else function
+    def pair_needs(self) -> PairNeeds:
+        return PairNeeds(self.framing, self.schedule, self.protects, self.compiles)
+
+    def own_callbacks(self) -> list[Callback]:
+        return [TemporalScores()]
+
+    def run_folder_callbacks(self) -> list[Callback]:
+        return [PicturePanels()]
+
+    def needs_checkpoint(self, stage: str) -> bool:
+        if stage == "predict":
+            raise UsageError("faceward does not export face swaps; predict is for protections")
+        return not self.swapper_is_given
+
+    def forward(self, faces: Tensor, person: Person = "b") -> Tensor:
+        """Aligned faces in 0..1, with that person's face blended in."""
+        return blend(self.swapper(faces, person), faces)
 
     def configure_optimizers(self) -> Any:
         return self.swapper_optimizer.build(self.swapper.parameters())
@@ -72,53 +92,50 @@ class FaceSwap(LightningModule):
 
     def swapper_loss(self, batch: TrainingBatch) -> Tensor:
         assert batch.a is not None
-        loss_a, loss_b = self.compiled(pair_losses)(self.swapper, batch.a, batch.b)
+        losses = compiled(pair_losses, self.compiles)
+        loss_a, loss_b = losses(self.swapper, batch.a, batch.b, self.loss_spec, self.emphasis)
         self.log_losses(loss_a=loss_a, loss_b=loss_b)
         return loss_a + loss_b
 
-    def on_train_batch_start(self, *args: Any) -> None:
-        iteration = self.global_step + 1
-        interval = self.trainer.log_every_n_steps  # type: ignore[attr-defined]
-        self._is_logged_step = interval and (iteration % interval == 0 or self._is_last(iteration))
+    def autoencoder_loss(self, person: Person, examples: Examples) -> Tensor:
+        loss = compiled(autoencoder_loss, self.compiles)
+        return loss(self.swapper, person, examples, self.loss_spec, self.emphasis)
 
-    def log_losses(self, **losses: Tensor) -> None:
-        # Lightning's logging costs as much as a small network's layer, so only logged steps pay for it.
-        if self.logger and self._is_logged_step:
-            self.log_dict(
-                {f"train/{name}": loss for name, loss in losses.items()}, prog_bar=True, sync_dist=True
-            )
+    def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
+        if self.pacing != Pacing() and optimizer is self.trainer.optimizers[0]:
+            (group,) = optimizer.param_groups
+            group["lr"] = self.swapper_optimizer.lr * self.pacing.factor(self.global_step, self.total_steps)
+            if self.pacing.clip:
+                nn.utils.clip_grad_norm_(group["params"], self.pacing.clip, foreach=True)
 
     def views(self, frames: Frames) -> dict[str, Tensor]:
         """Pictures for the callbacks to measure and show."""
-        return {"original": frames.faces, "swap": blend(self.swapper(frames.faces, "b"), frames.faces)}
+        return {"original": frames.faces, "swap": FaceSwap.forward(self, frames.faces)}
 
     def validation_step(self, frames: Frames) -> dict[str, Tensor]:
         with full_precision(self.device):
             loss = reconstruction_loss(self.swapper(frames.faces, "a"), frames.faces, frames.masks)
-            stage = "test" if self.trainer.testing else "val"
-            self.log(f"{stage}/loss_a", loss, batch_size=len(frames.ids), sync_dist=True)
+            name = f"{'test' if self.trainer.testing else 'val'}/loss_a"
+            self.log(name, loss, prog_bar=not self.protects, batch_size=len(frames.ids), sync_dist=True)
             return self.views(frames)
 
     def test_step(self, frames: Frames) -> dict[str, Tensor]:
         return self.validation_step(frames)
 
-    def predict_step(self, batch: Any) -> str:
-        raise UsageError("faceward does not export face swaps; predict is for protections")
+    def predict_step(self, batch: Any) -> Any:
+        return self.needs_checkpoint("predict")
 
-    def on_train_batch_end(self, *args: Any) -> None:
-        # Stopping makes Lightning validate, so the last figures are those of the final weights.
-        if self._is_last(self.global_step):
-            self.trainer.should_stop = True
-
-    def _is_last(self, iteration: int) -> bool:
-        return iteration in (self.trainer.num_training_batches, self.trainer.max_steps)
+    @property
+    def total_steps(self) -> int:
+        batches, limit = int(self.trainer.num_training_batches), self.trainer.max_steps
+        steps = -(-batches // self.trainer.accumulate_grad_batches)
+        return steps if limit < 0 else min(steps, limit)
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        # A run is one Lightning epoch. To train a finished one for longer takes another.
-        self.trainer.fit_loop.max_epochs = checkpoint["epoch"] + 1
+        if "epoch" in checkpoint:  # To train a finished run for longer takes another epoch.
+            self.trainer.fit_loop.max_epochs = checkpoint["epoch"] + 1
 
-    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        # Instead of save_hyperparameters: LightningCLI would import a class that the file names.
-        checkpoint["faceward"] = describe(
-            self.swapper, self.framing.coverage, getattr(self, "perturber", None)
-        )
+    def record(self) -> dict[str, Any]:
+        record = super().record() | describe_swapper(self.swapper, self.framing.coverage)
+        record["model"]["init_args"] |= {"swapper_checkpoint": None, "iterations": self.schedule.iterations}
+        return record

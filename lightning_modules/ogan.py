@@ -6,12 +6,12 @@ from typing import Any
 
 import torch
 
-from faceward_core.devices import full_precision
+from datamodules.faces import ProtectedBatch, TrainingBatch
+from faceward_core.devices import compiled
 from faceward_core.protect.ogan import OganGenerator, OganSpec, generator_loss
 from faceward_core.swap.architectures import NetworkSpec
-from faceward_core.swap.batches import Examples, ProtectedBatch, TrainingBatch
-from faceward_core.swap.loss import autoencoder_loss
-from faceward_core.swap.optimizer import AdamSpec
+from faceward_core.swap.loss import Examples
+from faceward_core.swap.training import AdamSpec
 from lightning_modules.alternating import Alternating
 
 
@@ -71,16 +71,11 @@ class OGAN(Alternating):
         if self.global_step < self.schedule.iterations:  # lines 1-3
             self.update(pretraining, lambda: self.swapper_loss(batch), last=True)
             return
-        a = (
-            self._protected_examples(batch.protected, opt_g) if batch.protected else batch.a
-        )  # lines 9-18, or 25
+        # Lines 9-18, or 25.
+        a = self._protected_examples(batch.protected, opt_g) if batch.protected else batch.a
         assert a is not None
-        loss_a = self.update(
-            opt_a, lambda: self.compiled(autoencoder_loss)(self.swapper, "a", a)
-        )  # line 19 or 26
-        loss_b = self.update(
-            opt_b, lambda: self.compiled(autoencoder_loss)(self.swapper, "b", batch.b), last=True
-        )  # 22 or 29
+        loss_a = self.update(opt_a, lambda: self.autoencoder_loss("a", a))  # line 19 or 26
+        loss_b = self.update(opt_b, lambda: self.autoencoder_loss("b", batch.b), last=True)  # line 22 or 29
         self.log_losses(loss_a=loss_a, loss_b=loss_b)
 
     def _protected_examples(self, batch: ProtectedBatch, opt_g: Any) -> Examples:
@@ -88,7 +83,7 @@ class OGAN(Alternating):
         targets = self.perturber.targets(frames)  # lines 4-6 and 9
         moved = self.perturber.move(frames.faces, targets)  # lines 10-12
         loss_of = partial(
-            self.compiled(generator_loss),
+            compiled(generator_loss, self.compiles),
             self.perturber,
             self.swapper,
             frames.faces,
@@ -102,5 +97,4 @@ class OGAN(Alternating):
         with torch.no_grad():
             adversarial = self.perturber.generate(frames.faces, targets)  # line 17
         torch.clear_autocast_cache()
-        with full_precision(self.device):
-            return batch.augment(adversarial)  # line 18
+        return batch.augment(adversarial)  # line 18

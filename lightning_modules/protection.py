@@ -1,20 +1,20 @@
 """What all protections share, and the two that need no training beyond their swapper's."""
 
-from pathlib import Path
 from typing import Any
 
 import torch
+from pytorch_lightning import Callback
 from torch import Tensor
 
-from faceward_core.devices import full_precision
+from callbacks.predictions import WriteVideos
+from faceward_core.checkpoints import RECORD
 from faceward_core.faces.crops import Frames
 from faceward_core.faces.footage import Footage
-from faceward_core.files import check_output
-from faceward_core.protect.application import write_protected
+from faceward_core.protect.checkpoints import describe_perturber
 from faceward_core.protect.controls import RandomNoise
 from faceward_core.protect.distorting import DistortingAttack, DistortingSpec
 from faceward_core.protect.perturber import Perturber
-from faceward_core.swap.network import blend
+from faceward_core.swap.network import Swapper, blend
 from lightning_modules.face_swap import FaceSwap
 
 
@@ -24,8 +24,19 @@ class Protection(FaceSwap):
     protects = True
     perturber: Perturber
 
+    def own_callbacks(self) -> list[Callback]:
+        return [*super().own_callbacks(), WriteVideos()]
+
+    def needs_checkpoint(self, stage: str) -> bool:
+        used = set((self.perturber if stage == "predict" else self).parameters())
+        return bool(used - set(self.swapper.parameters() if self.swapper_is_given else ()))
+
+    def forward(self, frames: Frames) -> Tensor:  # type: ignore[override]
+        """The faces with their change, held to the budget."""
+        return Perturber.protect(self.perturber, frames)
+
     def views(self, frames: Frames) -> dict[str, Tensor]:
-        protected = self.perturber.protect(frames)
+        protected = Protection.forward(self, frames)
         prediction = self.swapper(protected, "b")
         return super().views(frames) | {
             "protected": protected,
@@ -33,20 +44,17 @@ class Protection(FaceSwap):
             "net swap": blend(prediction, frames.faces),
         }
 
-    def predict_step(self, batch: tuple[Footage, list[int]]) -> str:
-        """Write the protected video under the run's folder."""
-        footage, tracks = batch
-        output = Path(self.trainer.default_root_dir) / "protected" / f"{footage.path.stem}.mp4"
-        check_output(output, [footage.path])
-        with full_precision(self.device):
-            write_protected(footage, tracks, self.perturber, output, self.device)
-        self.print(f"Wrote {output}")
-        return str(output)
+    def predict_step(self, batch: tuple[Footage, list[int]]) -> tuple[Footage, list[int], Perturber]:
+        """What `WriteVideos` needs, since a whole video would not fit in a batch."""
+        return *batch, self.perturber
+
+    def record(self) -> dict[str, Any]:
+        return super().record() | {"perturber": describe_perturber(self.perturber)}
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         super().on_load_checkpoint(checkpoint)
         # The seed fixes each frame's target, so it belongs to the weights.
-        self.perturber.seed = checkpoint["faceward"]["perturber"]["seed"]
+        self.perturber.seed = checkpoint[RECORD]["perturber"]["seed"]
 
 
 class Distorting(Protection):
@@ -62,7 +70,8 @@ class Distorting(Protection):
         self, epsilon: float = 2.0, steps: int = 1000, step_size: float = 0.001, **kwargs: Any
     ) -> None:
         super().__init__(**kwargs)
-        spec = DistortingSpec(self.swapper.spec, self.framing.coverage, steps, step_size)
+        network = self.swapper.spec if isinstance(self.swapper, Swapper) else None
+        spec = DistortingSpec(network, self.framing.coverage, steps, step_size)
         self.perturber = DistortingAttack(spec, epsilon, torch.initial_seed(), self.swapper)
 
 

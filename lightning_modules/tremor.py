@@ -5,10 +5,10 @@ from typing import Any
 
 import torch
 
+from datamodules.faces import TrainingBatch
 from faceward_core.devices import full_precision
 from faceward_core.protect.tremor import TremorGenerator, TremorSpec, tremor_loss
-from faceward_core.swap.batches import TrainingBatch
-from faceward_core.swap.optimizer import AdamSpec
+from faceward_core.swap.training import AdamSpec
 from lightning_modules.alternating import Alternating
 
 

@@ -15,7 +15,7 @@ from faceward.training.sweep import Run
 from faceward_core.media.photos import write_photo
 from faceward_core.media.samples import HOPPER, resolve
 from faceward_core.media.video import read_frames
-from faceward_core.morph.making.toy import TOY, resolve_toy
+from faceward_core.morph.making.toy import PORTRAIT_SETS, TOY
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -27,14 +27,15 @@ SMOKE = {
     "sweep": ["--run=0"],
     "morph": ["--landmark=12", "--deep=12", "--autoencoder=vae"],
     "mad fit": ["--sittings=2"],
-    "train fit --config configs/morph": ["--model.pretrained=false", "--trainer.max_steps=1"],
+    "train fit --config configs/morph": ["--trainer.max_steps=1"],
+    "train fit --config configs/morph/default": ["--data.sittings=2", "--model.features.size=small"],
 }
 # These need a server, GPUs or SLURM. Their arguments are checked, and other tests run what they can of them.
 PARSED_ONLY = re.compile(r"dashboard|trainer/ddp|--slurm")
 
 
 def commands(page):
-    for block in re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL):
+    for block in re.findall(r"```sh\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL):
         for line in block.replace("\\\n", " ").splitlines():
             words = shlex.split(line.replace("python train.py", "faceward train"), comments=True)
             if words[:1] == ["faceward"]:
@@ -50,7 +51,9 @@ def workspace(tmp_path_factory):
     write_photo(folder / "photo.jpg", next(read_frames(resolve(HOPPER))))
     write_photo(folder / "scans/b.png", next(read_frames(resolve(HOPPER))))
     shutil.copytree(
-        resolve_toy(TOY).parent, folder / "photos", ignore=shutil.ignore_patterns("*-vs-*", "manifest*")
+        resolve(TOY, PORTRAIT_SETS).parent,
+        folder / "photos",
+        ignore=shutil.ignore_patterns("*-vs-*", "manifest*"),
     )
     tiny = AutoencoderKL(block_out_channels=[4], norm_num_groups=2, mid_block_add_attention=False)
     tiny.save_pretrained(folder / "vae")
@@ -60,7 +63,7 @@ def workspace(tmp_path_factory):
 @pytest.mark.parametrize("page", [page for page in PAGES if any(commands(page))], ids=lambda page: page.name)
 def test_commands(page, workspace, faceward, train, tmp_path, monkeypatch):
     shutil.copytree(workspace, tmp_path, dirs_exist_ok=True)
-    if "cache clear" in page.read_text():
+    if "cache clear" in page.read_text(encoding="utf-8"):
         monkeypatch.setenv("FACEWARD_CACHE", str(tmp_path / "cache"))
     start = Run.__call__
 
@@ -81,7 +84,15 @@ def test_commands(page, workspace, faceward, train, tmp_path, monkeypatch):
         assert result.code == 0, (words, result.err)
 
 
+def test_the_python_page_runs(workspace, tmp_path, monkeypatch):
+    shutil.copytree(workspace, tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec("".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)), names)
+    assert 0 < names["finding"].score < 1 and Path("safe.mp4").exists()
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_to_files(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []

@@ -1,4 +1,4 @@
-# Add after a training config. No picture of a face is sent unless PicturePanels has `upload: true`.
+# Add after a training config; the CSV log stays. No picture of a face is sent unless PicturePanels has `upload: true`.
 trainer:
   logger:
     class_path: pytorch_lightning.loggers.WandbLogger

@@ -11,9 +11,3 @@ data:
 trainer:
   default_root_dir: runs/morph-efficientnet
   max_epochs: 20
-  log_every_n_steps: 10
-  num_sanity_val_steps: 0
-  callbacks:
-    - class_path: callbacks.error_rates.ErrorRates
-    - class_path: callbacks.snapshots.Snapshots
-    - class_path: callbacks.throughput.Throughput

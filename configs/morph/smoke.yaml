@@ -14,8 +14,3 @@ trainer:
   default_root_dir: runs/morph-smoke
   max_epochs: 1
   log_every_n_steps: 1
-  num_sanity_val_steps: 0
-  callbacks:
-    - class_path: callbacks.error_rates.ErrorRates
-    - class_path: callbacks.snapshots.Snapshots
-    - class_path: callbacks.throughput.Throughput

@@ -15,13 +15,5 @@ data:
     batch_size: 64
 trainer:
   default_root_dir: runs/swap-paper
-  max_epochs: 1  # one pass is the whole run; the model sets its length
-  check_val_every_n_epoch: null
   val_check_interval: 5000
   log_every_n_steps: 50
-  num_sanity_val_steps: 0
-  callbacks:
-    - class_path: callbacks.snapshots.Snapshots
-    - class_path: callbacks.temporal_scores.TemporalScores
-    - class_path: callbacks.panels.PicturePanels
-    - class_path: callbacks.throughput.Throughput

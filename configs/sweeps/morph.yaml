@@ -1,5 +1,6 @@
 # For `wandb sweep`, or for `faceward sweep` without a server. Add your --data.train to the command.
 program: train.py
+project: faceward
 method: grid
 metric: {name: val/eer, goal: minimize}
 parameters:

@@ -1,5 +1,6 @@
 # For `wandb sweep`, or for `faceward sweep` without a server. Add your --data.a and --data.b to the command.
 program: train.py
+project: faceward
 method: random
 run_cap: 24
 metric: {name: val/net_s_tmp, goal: maximize}

@@ -1,13 +1,12 @@
-"""LightningCLI for all three kinds of training, with a folder for each run."""
+"""LightningCLI for every module, with a folder for each run."""
 
 import os
-import sys
 import warnings
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-import torch
 import yaml
 from jsonargparse import ArgumentError, Namespace
 from pytorch_lightning import LightningModule, Trainer
@@ -16,22 +15,24 @@ from pytorch_lightning.cli import LightningArgumentParser, LightningCLI, SaveCon
 from pytorch_lightning.loggers import CSVLogger, WandbLogger
 
 from callbacks.snapshots import LAST_CHECKPOINT, Snapshots
-from faceward.training.configs import find_config, root_cause
-from faceward.training.run_folder import CONFIG_FILE, RunFolder
+from callbacks.throughput import Throughput
+from faceward.training.configs import find_configs, root_cause
+from faceward.training.runs import CONFIG_FILE, RunFolder, StoredRun
+from faceward.training.trainer import trainer_settings
 from faceward_core.cache import cache_key
-from faceward_core.devices import has_fast_bfloat16, pick_device
+from faceward_core.checkpoints import Checkpoint
 from faceward_core.errors import InputError, UsageError
 from faceward_core.files import write_text
-from faceward_core.protect.checkpoints import read_checkpoint
-from faceward_core.settings import read_yaml
+from faceward_core.plugins import search_current_folder
+from lightning_modules.base import BaseModule, unless_listed
+
+_LIGHTNINGS_NAMES = ("last", "best", "hpc")
 
 
-def run_training(arguments: Sequence[str]) -> LightningCLI:
-    """Run `fit`, `validate`, `test` or `predict`. Shipped configs are found by name."""
-    arguments, configs = _find_configs(arguments)
-    # Last, so that users' own components are found but their files cannot hide ours.
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
+def run_training(arguments: Sequence[str | Path]) -> LightningCLI:
+    """Run `fit`, `validate`, `test` or `predict` with train.py's arguments. Shipped configs are found by name."""
+    words, configs = find_configs(list(map(str, arguments)))
+    search_current_folder()
     with warnings.catch_warnings():
         # Neither applies: the arguments are passed on purpose, and the crops are already in memory.
         warnings.filterwarnings("ignore", "LightningCLI's args parameter|.*does not have many workers")
@@ -41,8 +42,9 @@ def run_training(arguments: Sequence[str]) -> LightningCLI:
         )
         try:
             return _TrainingCLI(
-                args=arguments,
+                args=words,
                 save_config_callback=_SaveConfig,
+                trainer_defaults={"check_val_every_n_epoch": None},
                 parser_kwargs={"exit_on_error": False},
                 auto_configure_optimizers=False,
                 load_from_checkpoint_support=False,
@@ -50,22 +52,6 @@ def run_training(arguments: Sequence[str]) -> LightningCLI:
         except ArgumentError as error:
             cause = root_cause(error)
             raise (InputError(", ".join(configs), cause) if configs else UsageError(cause)) from error
-
-
-def _find_configs(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The arguments with each config's name replaced by its file, and those files."""
-    resolved: list[str] = []
-    configs: list[str] = []
-    for argument in arguments:
-        for word in argument.split("=", 1) if argument.startswith("--config=") else [argument]:
-            if resolved and resolved[-1] in ("--config", "-c"):
-                path = find_config(word)
-                settings = read_yaml(path)  # first, for its clearer errors
-                configs.append(str(path))
-                # jsonargparse decodes a file by the locale, and needs its path only to find files that it includes.
-                word = str(path) if path.read_bytes().isascii() else yaml.safe_dump(settings)
-            resolved.append(word)
-    return resolved, configs
 
 
 class _TrainingCLI(LightningCLI):
@@ -80,56 +66,70 @@ class _TrainingCLI(LightningCLI):
             raise
 
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
-        super().parse_arguments(parser, args)
+        path = dict(pairwise(args)).get("--ckpt_path")
+        if path in (None, "null", *_LIGHTNINGS_NAMES):
+            super().parse_arguments(parser, args)
+        else:
+            self.config = StoredRun(Checkpoint(path)).parse(parser, args)
         # Before a random seed is drawn, which would differ between processes and after a requeue.
         self._config_key = cache_key(parser.dump(self.config))
 
     def _parse_ckpt_path(self) -> None:
-        """Only check the file. LightningCLI would import a class that it names, and let it override the options."""
-        path = self.config[self.config.subcommand].get("ckpt_path")
-        if path and path not in ("last", "best", "hpc"):
-            read_checkpoint(Path(path))
+        """LightningCLI would import a class that the file names, and let it override the options."""
 
     def before_instantiate_classes(self) -> None:
         config = self.config[self.subcommand]
         # What the user asked for, before this run's folder and defaults are filled in.
         self.requested = yaml.safe_load(self._parser(self.subcommand).dump(config, skip_unset=False))
-        trainer = config.trainer
-        self._run_folder = RunFolder(Path(trainer.default_root_dir or "runs"), self._config_key)
+        self._run_folder = RunFolder(Path(config.trainer.default_root_dir or "runs"), self._config_key)
         self.folder = self._run_folder.path
-        trainer.default_root_dir = str(self.folder)
-        if (
-            self.subcommand == "fit"
-            and "SLURM_JOB_ID" in os.environ
-            and (self.folder / LAST_CHECKPOINT).exists()
-        ):
+        config.trainer.default_root_dir = str(self.folder)
+        in_slurm = "SLURM_JOB_ID" in os.environ
+        if self.subcommand == "fit" and in_slurm and (self.folder / LAST_CHECKPOINT).exists():
             config.ckpt_path = str(self.folder / LAST_CHECKPOINT)
-        if trainer.precision is None and trainer.accelerator in ("auto", "cpu", "gpu", "cuda"):
-            device = pick_device("cpu" if trainer.accelerator == "cpu" else "auto")
-            trainer.precision = "bf16-mixed" if has_fast_bfloat16(device) else "32-true"
+        for logger in _as_list(config.trainer.logger):
+            if not isinstance(logger, Namespace):
+                continue
+            if logger.get("init_args.save_dir") == ".":
+                logger.init_args.save_dir = str(self.folder.absolute())
+            named = (
+                logger.get("init_args.id") or logger.get("init_args.version") or "WANDB_RUN_ID" in os.environ
+            )
+            if in_slurm and logger.class_path.endswith(".WandbLogger") and not named:
+                # A requeued job comes back to its folder, and so to its wandb run.
+                logger.init_args.id = cache_key(self.folder.absolute())[:16]
 
     def instantiate_classes(self) -> None:
-        for logger in _as_list(self.config[self.subcommand].trainer.logger):
-            if isinstance(logger, Namespace) and logger.get("init_args.save_dir") == ".":
-                logger.init_args.save_dir = str(self.folder.absolute())
         try:
             super().instantiate_classes()
         except ValueError as error:
             raise ArgumentError(None, str(error)) from error
+        path, stage = self.config[self.subcommand].get("ckpt_path"), str(self.subcommand)
+        ours = isinstance(self.model, BaseModule)
+        if ours and stage != "fit" and self.model.needs_checkpoint(stage) and not path:
+            raise UsageError(f"{stage} needs --ckpt_path; without it the weights are random")
+        if path and path not in _LIGHTNINGS_NAMES:
+            checkpoint = Checkpoint(path)
+            if ours:  # now, for a clear error where Lightning would give a traceback
+                checkpoint.restore(self.model)
 
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
-        settings = self._get(self.config_init, "trainer")
-        callbacks = _as_list(settings.callbacks)
-        if settings.logger in (None, True):
+        given = dict(self._get(self.config_init, "trainer").items()) | kwargs
+        if given["logger"] is not False:
+            loggers = [logger for logger in _as_list(given["logger"]) if logger is not True]
             # A requeued job gets a new version, since the logger would delete the first part's file.
-            kwargs["logger"] = CSVLogger(self.folder, name="logs")
-        if settings.enable_checkpointing is None and any(isinstance(c, Snapshots) for c in callbacks):
-            kwargs["enable_checkpointing"] = any(isinstance(c, ModelCheckpoint) for c in callbacks)
-        if _is_distributed(settings) and not self.model.automatic_optimization:
-            # Each alternating step leaves the other network without gradients.
-            kwargs["strategy"] = "ddp_find_unused_parameters_true"
+            has_csv = any(isinstance(logger, CSVLogger) for logger in loggers)
+            given["logger"] = loggers + ([] if has_csv else [CSVLogger(self.folder, name="logs")])
+        callbacks = given["callbacks"] = _as_list(given["callbacks"])
+        if isinstance(self.model, BaseModule):
+            snapshots = [] if given["enable_checkpointing"] is False else [Snapshots()]
+            callbacks += unless_listed(
+                [*snapshots, Throughput(), *self.model.run_folder_callbacks()], callbacks
+            )
+        if given["enable_checkpointing"] is None and any(isinstance(one, Snapshots) for one in callbacks):
+            given["enable_checkpointing"] = any(isinstance(one, ModelCheckpoint) for one in callbacks)
         self.save_config_kwargs["requested"] = self.requested
-        return super().instantiate_trainer(**kwargs)
+        return self._instantiate_trainer(trainer_settings(self.model, given), [])
 
     def _run_subcommand(self, subcommand: str) -> None:
         super()._run_subcommand(subcommand)
@@ -137,16 +137,6 @@ class _TrainingCLI(LightningCLI):
             if isinstance(logger, WandbLogger) and self.trainer.is_global_zero:
                 # Left until the process exits, wandb would print its summary after our result.
                 logger.experiment.finish()
-
-
-def _is_distributed(trainer: Namespace) -> bool:
-    devices = trainer.devices
-    if devices in ("auto", -1, "-1"):
-        devices = 1 if trainer.accelerator == "cpu" else max(1, torch.cuda.device_count())
-    several = len(devices) > 1 if isinstance(devices, list) else str(devices) != "1"
-    return bool(
-        trainer.strategy == "ddp" or (trainer.strategy == "auto" and (several or trainer.num_nodes > 1))
-    )
 
 
 class _SaveConfig(SaveConfigCallback):
@@ -168,4 +158,4 @@ class _SaveConfig(SaveConfigCallback):
 
 
 def _as_list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
+    return list(value) if isinstance(value, list) else [] if value is None else [value]

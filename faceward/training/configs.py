@@ -1,9 +1,13 @@
 """Find training configs, also those that ship with the package, and say what is wrong with one."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
+import yaml
+
 from faceward_core.errors import InputError
+from faceward_core.settings import read_yaml
 
 _NOISE = re.compile(
     r"Parser key |Does not validate|Subtypes|Errors|Given value|Problem with given|Expected a <class .NoneType"
@@ -21,6 +25,29 @@ def find_config(name: str | Path) -> Path:
     if not shipped.is_file():
         raise InputError(name, "no such file, and no shipped config has that name")
     return shipped
+
+
+def find_configs(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
+    """train.py's arguments with each config's name replaced by its file, and those files."""
+    resolved: list[str] = []
+    configs: list[str] = []
+    for argument in arguments:
+        for word in (
+            argument.split("=", 1) if argument.startswith(("--config=", "--ckpt_path=")) else [argument]
+        ):
+            if resolved and resolved[-1] in ("--config", "-c"):
+                path = find_config(word)
+                settings = read_yaml(path)  # first, for its clearer errors
+                configs.append(str(path))
+                # jsonargparse decodes a file by the locale, and needs its path only to find files that it includes.
+                word = str(path) if path.read_bytes().isascii() else yaml.safe_dump(settings)
+            resolved.append(word)
+    return resolved, configs
+
+
+def finder_of(config: str | Path) -> str:
+    data = read_yaml(find_config(config)).get("data")
+    return str((data.get("init_args") or {}).get("finder", "auto")) if isinstance(data, dict) else "auto"
 
 
 def root_cause(error: Exception) -> str:

@@ -1,16 +1,18 @@
 """A rough forecast of a protection's running time, from its arithmetic and this device's speed."""
 
+import copy
 import time
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import torch
-from torch.utils.flop_counter import FlopCounterMode
 
 from faceward_core.devices import fast_precision
+from faceward_core.errors import InputError
+from faceward_core.faces.extraction import list_sources
+from faceward_core.media.video import is_photo, probe
 from faceward_core.protect.distorting import DistortingAttack
 from faceward_core.protect.perturber import Perturber
-from faceward_core.swap.network import Swapper
 
 if TYPE_CHECKING:
     from faceward.training.jobs import Job
@@ -25,25 +27,36 @@ def estimate_seconds(plan: "Perturber | Job", faces: int, device: torch.device) 
     """Counts networks only, in passes through the swapper; a generator costs about as much as one."""
     passes = 0.0
     if not isinstance(plan, Perturber):
-        settings = plan.settings().model.init_args
+        # Without the given swapper's weights, which a network that is only counted has no room for.
+        given = {"swapper_checkpoint": None, "iterations": 0} if plan.model.get("swapper_checkpoint") else {}
         with torch.device("meta"):
-            model, data = replace(plan, model={**plan.model, "swapper_checkpoint": None}).build()
-        batches = -(-min(faces, data.max_crops) // data.batch_size)
-        alternating = model.schedule.length(batches, 0) - model.schedule.iterations
-        iterations = alternating + (0 if settings.swapper_checkpoint else model.schedule.iterations)
-        generator_steps = alternating * settings.get("batch_iters", 1)
+            model, data = replace(plan, model={**plan.model, **given}).build("model"), plan.build("data")
+        if not getattr(model, "protects", False):
+            raise InputError(str(plan.config), "its model is not a protection")
+        extra = sum(
+            1 if is_photo(path) else probe(path).estimated_frames or 0 for path in list_sources(data.a_extra)
+        )
+        protected, rest = (
+            -(-min(count, data.max_crops) // data.batch_size) for count in (max(faces, 1), extra)
+        )
+        generator_steps = (model.schedule.length(protected, 0) - model.schedule.iterations) * getattr(
+            model, "batch_iters", 1
+        )
+        iterations = model.schedule.length(protected, rest)
         passes = data.batch_size * (
             iterations * 2 * TRAINING_PASSES + generator_steps * (TRAINING_PASSES + 1)
         )
-        perturber, spec = model.perturber, model.swapper.spec
+        perturber, swapper = model.perturber, model.swapper
     elif isinstance(plan, DistortingAttack):
-        perturber, spec = plan, plan.spec.network
+        perturber, swapper = plan, copy.deepcopy(plan.swapper).to("meta")
     else:
         return 0.0
+    from torch.utils.flop_counter import FlopCounterMode
+
     if isinstance(perturber, DistortingAttack):
         passes += faces * perturber.spec.steps * ATTACK_PASSES
     with torch.device("meta"), FlopCounterMode(display=False) as counter:
-        Swapper(spec)(torch.empty(1, 3, spec.size, spec.size), "b")
+        swapper.eval()(torch.empty(1, 3, swapper.size, swapper.size), "b")
     return passes * counter.get_total_flops() / (EFFICIENCY * _operations_per_second(device))
 
 

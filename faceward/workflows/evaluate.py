@@ -11,7 +11,7 @@ import torch
 
 from faceward.workflows.forging import FaceSpan, ForgerPlan, scaled_network
 from faceward.workflows.options import RunOptions
-from faceward.workflows.protect import CONTROLS
+from faceward.workflows.recipes import CONTROLS
 from faceward_core.cache import cache_key, cached_file
 from faceward_core.errors import InputError, UsageError
 from faceward_core.faces.extraction import list_sources
@@ -21,7 +21,7 @@ from faceward_core.files import check_output, marked, write_text
 from faceward_core.forgery.clips import Clip
 from faceward_core.forgery.forger import Forger, Forgery
 from faceward_core.forgery.results import EVALUATION_FORMAT, Evaluation, ForgerCheck, Measurement
-from faceward_core.media.routes import ROUTES
+from faceward_core.media.routes import ROUTES, find_route
 from faceward_core.media.samples import ASTRONAUT, resolve
 from faceward_core.media.video import VideoInfo, count_frames, probe, read_fine_frames
 from faceward_core.metrics.visibility import Visibility, rms_difference, visibility
@@ -58,6 +58,8 @@ class Trial:
     def __post_init__(self) -> None:
         if not MIN_FRAMES <= self.frames <= MAX_FRAMES or not self.seeds:
             raise UsageError(f"a trial needs a seed, and between {MIN_FRAMES} and {MAX_FRAMES} frames")
+        for route in self.routes:
+            find_route(route)
 
 
 @dataclass(frozen=True)
@@ -74,14 +76,14 @@ class _Pair:
 
 def evaluate(
     original: str | Path,
-    protected: Path,
-    output: Path | None = None,
+    protected: str | Path,
+    output: str | Path | None = None,
     trial: Trial = Trial(),
     options: RunOptions = RunOptions(),
     overwrite: bool = False,
 ) -> Evaluation:
     """With `output`, also write `report.html` and `result.json` into that folder."""
-    source = resolve(original)
+    source, protected, output = resolve(original), Path(protected), Path(output) if output else None
     inputs = [source, protected, *list_sources([trial.target, *trial.footage])]
     if output:
         check_report_folder(output, inputs, overwrite)

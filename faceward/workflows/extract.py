@@ -10,11 +10,11 @@ from faceward.workflows.protect import TrackSummary, summarise_tracks
 from faceward_core.errors import InputError
 from faceward_core.faces.alignment import Framing
 from faceward_core.faces.crops import CROPS_FORMAT, Crops
-from faceward_core.faces.extraction import is_photo, list_sources, photo_crops
+from faceward_core.faces.extraction import list_sources, photo_crops
 from faceward_core.faces.footage import find_faces
-from faceward_core.files import atomic_folder
+from faceward_core.files import as_paths, atomic_folder
 from faceward_core.media.photos import write_photo
-from faceward_core.media.video import read_frames
+from faceward_core.media.video import is_photo, read_frames
 from faceward_core.progress import steps
 
 
@@ -28,9 +28,13 @@ class Extracted:
 
 
 def extract_faces(
-    sources: Sequence[str | Path], output: Path, framing: Framing, options: RunOptions = RunOptions()
+    sources: str | Path | Sequence[str | Path],
+    output: str | Path,
+    framing: Framing = Framing(256),
+    options: RunOptions = RunOptions(),
 ) -> Extracted:
     """`faces/NAME.png`, `masks/NAME.png` and `landmarks.json` in a new folder."""
+    sources, output = as_paths(sources), Path(output)
     records, tracks, faceless = [], {}, []
     with atomic_folder(output) as folder:
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from faceward.training.jobs import Job, fit
+from faceward.training.jobs import Job, fit, fitted_model
 from faceward.workflows.options import RunOptions
 from faceward_core.cache import cache_key, cached_file
-from faceward_core.faces.alignment import Framing
+from faceward_core.devices import full_precision
 from faceward_core.faces.crops import Crops
 from faceward_core.faces.extraction import Extractor
 from faceward_core.faces.finders import FaceFinder
@@ -18,10 +18,11 @@ from faceward_core.files import file_digest
 from faceward_core.forgery.clips import Clip
 from faceward_core.forgery.competence import Competence, competence
 from faceward_core.forgery.forger import Forger
-from faceward_core.media.routes import ROUTES, Route, send
-from faceward_core.protect.checkpoints import Checkpoint
+from faceward_core.media.routes import PictureRoute, Route, find_route, send
+from faceward_core.plugins import source_digest
+from lightning_modules.face_swap import FaceSwap
 
-ROUTES_FORMAT = 1
+ROUTES_FORMAT = 2
 # Protectors' seeds lie below this, so no forger ever shares one.
 FORGER_SEEDS = 2**31
 
@@ -35,19 +36,19 @@ class FaceSpan:
 
     def routed(self, video: Path, route: str) -> Path:
         """These frames of the video, after the route."""
-        return self._sent(video, route, ROUTES[route])
+        return self._sent(video, route, find_route(route))
 
     def excerpt(self, video: Path) -> Path:
         """These frames alone, without loss."""
         return self._sent(video, "excerpt", Route("lossless", crf=0))
 
-    def _sent(self, video: Path, name: str, route: Route) -> Path:
-        key = cache_key(ROUTES_FORMAT, file_digest(video), self.frames, name)
+    def _sent(self, video: Path, name: str, route: Route | PictureRoute) -> Path:
+        key = cache_key(ROUTES_FORMAT, file_digest(video), self.frames, name, source_digest(type(route)))
         return cached_file("routes", f"{key}.mp4", lambda entry: send(video, entry, route, self.frames))
 
     def clip(self, video: Path, route: str, finder: FaceFinder) -> Clip:
         """The face as a forger finds it after the route."""
-        return Clip.read(self.routed(video, route), self.landmarks[:: ROUTES[route].stride], finder)
+        return Clip.read(self.routed(video, route), self.landmarks[:: find_route(route).stride], finder)
 
 
 @dataclass(frozen=True)
@@ -61,25 +62,28 @@ class ForgerPlan:
 
     def job(self, options: RunOptions) -> Job:
         data = {"a": list(map(str, self.footage)), "b": list(map(str, self.target)), **options.data_settings}
+        if options.finder_name == "auto":
+            del data["finder"]  # the config may name one
         return Job(self.config, FORGER_SEEDS + self.seed, self.model, data)
 
     def train(self, options: RunOptions, description: str = "Training a forger") -> Forger:
-        return as_forger(fit(self.job(options), options.device, description), options)
+        return as_forger(fitted_model(self.job(options), options.device, description), options)
 
     def train_on(self, iterations: Sequence[int], options: RunOptions) -> list[Forger]:
         """One run, as it stands after each of these rising numbers of iterations."""
-        checkpoints: list[Checkpoint] = []
+        forgers, earlier = [], None
         for count in iterations:
             job = replace(self, model={**self.model, "iterations": count}).job(options)
-            checkpoints.append(
-                fit(job, options.device, "Training a forger", checkpoints[-1].path if checkpoints else None)
-            )
-        return [as_forger(checkpoint, options) for checkpoint in checkpoints]
+            checkpoint = fit(job, options.device, "Training a forger", earlier)
+            forgers.append(as_forger(job.build("model").restore(checkpoint).eval(), options))
+            earlier = checkpoint.path
+        return forgers
 
     def check(self, forger: Forger, clean: Clip, options: RunOptions) -> Competence:
         target: Crops = Extractor(options.finder, forger.framing, limit=100).one_person(self.target)
         faces = clean.crops(forger.framing)[:32].frames(forger.device)
-        return competence(forger.swapper.to(forger.device), faces, target.frames(forger.device))
+        with full_precision(forger.device):
+            return competence(forger.swapper.to(forger.device), faces, target.frames(forger.device))
 
 
 def scaled_network(architecture: str) -> dict[str, Any]:
@@ -89,5 +93,5 @@ def scaled_network(architecture: str) -> dict[str, Any]:
     return {"network": {"architecture": architecture, **narrower}}
 
 
-def as_forger(checkpoint: Checkpoint, options: RunOptions) -> Forger:
-    return Forger(checkpoint.swapper(), Framing(checkpoint.network.size, checkpoint.coverage), options.device)
+def as_forger(model: FaceSwap, options: RunOptions) -> Forger:
+    return Forger(model.swapper, model.framing, options.device)

@@ -7,23 +7,25 @@ from pathlib import Path
 from typing import Any, Literal
 
 from faceward.training.configs import find_config
-from faceward.workflows.mad_systems import CnnTraining, SystemFactory
+from faceward.workflows.mad_systems import CnnTraining, PluggedSystem, SystemFactory
 from faceward_core.devices import pick_device
 from faceward_core.errors import InputError, UsageError
-from faceward_core.files import check_output, write_text
+from faceward_core.files import as_paths, check_output, marked, write_text
 from faceward_core.metrics.biometric import intervals_by_person
 from faceward_core.morph.datasets import PeopleBy, read_dataset
 from faceward_core.morph.making.chains import CHAINS
-from faceward_core.morph.making.toy import resolve_toy
 from faceward_core.morph.manifest import write_csv
 from faceward_core.morph.protocols import Experiments, ScoredSet, best_scored_sets
-from faceward_core.morph.reader import FaceReader, labels_of
-from faceward_core.morph.samples import Sample, has_both_classes, people_in
+from faceward_core.morph.reader import FaceReader
+from faceward_core.morph.samples import Sample, has_both_classes, labels_of, people_in
 from faceward_core.progress import steps
 from faceward_core.report.morph_tables import write_evaluation_report
 from faceward_core.settings import load_settings
 
 RESULTS_VERSION = 1
+_is_ours = marked(
+    r'^\{\s*"version": \d+,\s*"protocol"|^claimed_id,test_label|Matplotlib v|<title>faceward: Morph detection results'
+)
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class DatasetSettings:
             raise ValueError("paths is empty")
 
     def read(self) -> list[Sample]:
-        paths = [resolve_toy(path) for path in (self.paths if isinstance(self.paths, list) else [self.paths])]
+        paths = as_paths(self.paths)
         samples = read_dataset(paths, self.tools, self.people_by)
         if not has_both_classes(samples):
             raise InputError(
@@ -60,12 +62,15 @@ class FusionSettings:
 @dataclass(frozen=True)
 class EvaluationSettings:
     datasets: dict[str, DatasetSettings]
-    systems: list[str] = field(default_factory=lambda: ["fourier", "lbp:all", "shipped"])
+    systems: list[str | PluggedSystem] = field(default_factory=lambda: ["fourier", "lbp:all", "shipped"])
     protocol: Literal["disjoint", "paper"] = "disjoint"
     fusion: FusionSettings | None = None
     cnn: CnnTraining = field(default_factory=CnnTraining)
     output: Path = Path("faceward-mad")
     seed: int = 0
+    configs: list[Path] = field(default_factory=list)
+    """The training configs that name the plug-ins in `model:` and `checkpoint:` files."""
+    finder: str = "auto"
 
     def __post_init__(self) -> None:
         if not self.datasets:
@@ -89,15 +94,18 @@ class EvaluationSettings:
         return self.fusion or (FusionSettings(*names) if len(names) == 2 < len(self.datasets) else None)  # type: ignore[arg-type]
 
 
-def evaluate_systems(config: Path, output: Path | None = None, device: str = "auto") -> dict[str, Any]:
+def evaluate_systems(
+    config: str | Path, output: str | Path | None = None, device: str = "auto", *, overwrite: bool = False
+) -> dict[str, Any]:
     """The content of `results.json`. The baseline that sees only size and compression always takes part."""
     config = find_config(config)
     settings = load_settings(config, EvaluationSettings)
-    output = output or settings.output
-    for name in ("results.json", "report.html"):
-        check_output(output / name, [config])
-    reader = FaceReader()
-    factory = SystemFactory(reader, pick_device(device), settings.seed, settings.cnn)
+    output = Path(output or settings.output)
+    found = [path for folder in ("scores", "det") for path in (output / folder).glob("[0-9][0-9][0-9]*-*")]
+    for path in (output / "results.json", output / "report.html", *found):
+        check_output(path, [config], overwrite=overwrite, is_ours=_is_ours)
+    reader = FaceReader(settings.finder)
+    factory = SystemFactory(reader, pick_device(device), settings.seed, settings.cnn, settings.configs)
     try:
         candidates = {
             one.name: one for name in ["baseline", *settings.systems] for one in factory.candidates(name)

@@ -1,7 +1,6 @@
 """Make a labelled research set of morphs from bona fide photos."""
 
 import json
-import tempfile
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,17 +9,16 @@ import numpy as np
 
 from faceward_core.devices import pick_device
 from faceward_core.errors import InputError
-from faceward_core.faces.finders import make_finder
 from faceward_core.faces.identity import SAME_PERSON_DISTANCE, find_recogniser
-from faceward_core.files import check_output
+from faceward_core.files import atomic_folder, check_new_folder
 from faceward_core.media.photos import read_photo, write_photo
 from faceward_core.morph.datasets import PeopleBy, read_dataset
-from faceward_core.morph.making.deep import DEFAULT_AUTOENCODER, LatentMixer
 from faceward_core.morph.making.framing import HEIGHT, WIDTH, read_framed
+from faceward_core.morph.making.morpher import DEFAULT_AUTOENCODER, LatentMixer, Morpher
 from faceward_core.morph.making.pairing import appearance, pair_photos
-from faceward_core.morph.making.tools import Morpher
 from faceward_core.morph.making.warping import Portrait
 from faceward_core.morph.manifest import MANIFEST_NAME, write_manifest
+from faceward_core.morph.reader import FaceReader
 from faceward_core.morph.samples import Sample
 from faceward_core.progress import steps
 
@@ -41,8 +39,8 @@ class MorphSet:
 
 
 def make_morphs(
-    photos: Path,
-    output: Path,
+    photos: str | Path,
+    output: str | Path,
     *,
     landmark: int | None = None,
     deep: int = 60,
@@ -51,19 +49,22 @@ def make_morphs(
     autoencoder: str = DEFAULT_AUTOENCODER,
     people_by: PeopleBy = "auto",
     finder: str = "auto",
-    face_models: Path | None = None,
+    face_models: str | Path | None = None,
     seed: int = 0,
     device: str = "auto",
 ) -> MorphSet:
     """`landmark` pairs, by default two a person, each give a whole and a spliced morph."""
-    _check_output_folder(output, photos)
+    photos, output = Path(photos), Path(output)
+    check_new_folder(output)
+    if output.resolve().is_relative_to(photos.resolve()):
+        raise InputError(output, f"lies inside {photos}, where its morphs would be read as photos")
     place = pick_device(device)
     recogniser = find_recogniser(face_models)
     found = [sample for sample in read_dataset([photos], people_by=people_by) if not sample.is_morph]
     if len(found) > MAX_SOURCE_PHOTOS:
         raise InputError(photos, f"is over the limit of {MAX_SOURCE_PHOTOS:,} photos to morph")
-    face_finder = make_finder(finder, face_models, str(place))
-    framed, faults = read_framed(found, face_finder)
+    reader = FaceReader(finder, face_models)
+    framed, faults = read_framed(found, reader)
     sources, portraits = list(framed), list(framed.values())
     people = [sample.people[0] for sample in sources]
     if len(set(people)) < 2:
@@ -78,9 +79,8 @@ def make_morphs(
     morpher = Morpher(alpha, LatentMixer(autoencoder, place))
     matches = dict.fromkeys(plan, 0)
 
-    output.absolute().parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=output.absolute().parent) as scratch:
-        writer = _SetWriter(Path(scratch) / "set", quality, face_finder.name)
+    with atomic_folder(output) as folder:
+        writer = _SetWriter(folder, quality, reader.outliner.name)
         for sample, portrait in framed.items():
             writer.add(sample, portrait, [sample], {})
         for tool, chosen in plan.items():
@@ -95,7 +95,7 @@ def make_morphs(
                     matches[tool] += all(
                         distances[_probe(people, index)] < SAME_PERSON_DISTANCE for index in pair
                     )
-        writer.finish(output)
+        write_manifest(folder / MANIFEST_NAME, writer.entries, folder)
     return MorphSet(
         output / MANIFEST_NAME,
         len(set(people)),
@@ -128,21 +128,9 @@ class _SetWriter:
         self.entries.append((replace(label, path=path), json.dumps(record, ensure_ascii=False)))
         return path
 
-    def finish(self, output: Path) -> None:
-        write_manifest(self.folder / MANIFEST_NAME, self.entries)
-        self.folder.replace(output.resolve())
-
 
 def _probe(people: list[str], source: int) -> int:
     """A border check compares with a new picture, so prefer one that did not go into the morph."""
     return next(
         (index for index, name in enumerate(people) if name == people[source] and index != source), source
     )
-
-
-def _check_output_folder(output: Path, photos: Path) -> None:
-    if output.exists() and (not output.is_dir() or any(output.iterdir())):
-        raise InputError(output, "already exists and is not an empty folder")
-    if output.resolve().is_relative_to(photos.resolve()):
-        raise InputError(output, f"lies inside {photos}, where its morphs would be read as photos")
-    check_output(output / MANIFEST_NAME)

@@ -3,88 +3,30 @@
 import time
 import unicodedata
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from faceward.training.estimate import estimate_seconds
 from faceward.workflows.options import RunOptions
-from faceward_core.errors import InputError, UsageError
-from faceward_core.faces.alignment import Framing
-from faceward_core.faces.extraction import list_sources, tracks_of
+from faceward.workflows.recipes import Recipe, trained
+from faceward_core.errors import InputError
+from faceward_core.faces.extraction import list_sources
 from faceward_core.faces.footage import Footage, find_faces
-from faceward_core.files import check_output, files_under
+from faceward_core.faces.people import Cast
+from faceward_core.files import as_paths, check_output, files_under
 from faceward_core.media.encoding import CONTAINERS, DEFAULT_CRF, container_for
 from faceward_core.media.rewriting import check_rewritable
-from faceward_core.media.samples import HOPPER, resolve
-from faceward_core.media.video import find_videos, is_photo, is_protected
+from faceward_core.media.samples import resolve
+from faceward_core.media.video import find_videos, is_photo, is_protected, probe
 from faceward_core.protect.application import write_protected
-from faceward_core.protect.checkpoints import Checkpoint
-from faceward_core.protect.controls import EdgeFlicker, RandomNoise
-from faceward_core.protect.perturber import MAX_EPSILON, Perturber
+from faceward_core.protect.perturber import Perturber
 
-# Lightning takes seconds to import, so it is left until there is something to train.
 if TYPE_CHECKING:
     from faceward.training.jobs import Job
 
-DEFAULT_METHOD = "tremor"
-DEFAULT_EPSILON = 2.0
-PRESETS = {"draft": "smoke", "standard": "cpu", "paper": "paper"}
-# Noise at the swappers' own resolution is the kind that hurts them most.
-CONTROLS = {"noise": (RandomNoise, Framing(64)), "edges": (EdgeFlicker, Framing(128))}
-_CONFIG_PREFIXES = {"tremor": "ogan/tremor-", "ogan": "ogan/", "distorting": "ogan/distorting-"}
 LONG_RUN_SECONDS = 3600
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """How to get a perturber. What is left as None comes from the checkpoint, or is the default."""
-
-    method: str | None = None
-    epsilon: float | None = None
-    preset: str = "standard"
-    footage: Sequence[str | Path] = ()
-    target: str | Path = HOPPER
-    seed: int = 0
-    checkpoint: Path | None = None
-
-    def __post_init__(self) -> None:
-        if self.method not in (None, *_CONFIG_PREFIXES, *CONTROLS) or self.preset not in PRESETS:
-            raise UsageError(f"there is no method {self.method!r} with a preset {self.preset!r}")
-        if self.epsilon is not None and not 0 < self.epsilon <= MAX_EPSILON:
-            raise UsageError(f"epsilon is in levels of 255, above 0 and at most {MAX_EPSILON}")
-
-    def plan(
-        self, videos: Sequence[Path], tracks: list[int] | None, options: RunOptions
-    ) -> "Perturber | Job":
-        """The perturber if it needs no training, and otherwise the training."""
-        saved = Checkpoint(self.checkpoint) if self.checkpoint else None
-        method = self.method or (saved and saved.method) or DEFAULT_METHOD
-        epsilon = self.epsilon or DEFAULT_EPSILON
-        if saved and saved.method == method:
-            perturber = saved.perturber()
-            perturber.epsilon = self.epsilon or perturber.epsilon
-            return perturber
-        if saved and saved.method:
-            raise InputError(saved.path, f"holds a {saved.method} protection, not {method}")
-        if method in CONTROLS:
-            kind, framing = CONTROLS[method]
-            return kind(framing, epsilon, self.seed)
-        from faceward.training.jobs import Job
-
-        model: dict[str, Any] = {"epsilon": epsilon}
-        if saved:
-            model |= {key: saved.description[key] for key in ("network", "coverage")}
-            model["swapper_checkpoint"] = str(saved.path)
-        data = {
-            "a": list(map(str, videos)),
-            "a_extra": list(map(str, self.footage)),
-            "b": str(self.target),
-            "tracks": tracks,
-            **options.data_settings,
-        }
-        return Job(_CONFIG_PREFIXES[method] + PRESETS[self.preset], self.seed, model, data)
 
 
 @dataclass(frozen=True)
@@ -116,22 +58,14 @@ class Protected:
     """What the copy does not have as the original has it, such as a track that was left out."""
 
 
-def trained(plan: "Perturber | Job", options: RunOptions) -> Perturber:
-    if isinstance(plan, Perturber):
-        return plan
-    from faceward.training.jobs import fit
-
-    return fit(plan, options.device, "Training the protection").perturber()
-
-
 def protect_video(
     video: str | Path,
-    output: Path,
+    output: str | Path,
     recipe: Recipe = Recipe(),
     options: RunOptions = RunOptions(),
     *,
     tracks: Sequence[int] | None = None,
-    person: Path | None = None,
+    person: str | Path | None = None,
     crf: float = DEFAULT_CRF,
     keep_location: bool = False,
     again: bool = False,
@@ -143,9 +77,10 @@ def protect_video(
     `confirm_long_run` gets the estimate of a run of over an hour, and may raise to stop it.
     """
     started, source, device = time.monotonic(), resolve(video), options.device
+    output, options = Path(output), recipe.with_finder(options)
     others = list_sources([*recipe.footage, recipe.target])
     container_for(output)
-    inputs = [source, *others, *filter(None, [recipe.checkpoint, person])]
+    inputs = [source, *others, *as_paths(recipe.checkpoint), *as_paths(person)]
     check_output(output, inputs, overwrite=overwrite, is_ours=is_protected)
     if is_photo(source):
         raise InputError(
@@ -156,14 +91,25 @@ def protect_video(
             source, "is already protected; start from the original, or pass --again to add to it"
         )
     check_rewritable(source, output, crf)
+
+    def is_long(plan: "Perturber | Job", faces: int) -> bool:
+        if (seconds := estimate_seconds(plan, faces, device)) > LONG_RUN_SECONDS:
+            confirm_long_run(seconds)
+        return seconds > LONG_RUN_SECONDS
+
+    # Before the search for faces, which can itself be long; and again if that finds more than one a frame.
+    frames = probe(source).estimated_frames or 0
+    confirmed = is_long(plan := recipe.plan([source], None, options), frames)
     footage = find_faces(source, options.finder)
     chosen = (
-        tracks_of(person, footage, options.finder, options.face_models) if person else footage.checked(tracks)
+        Cast(footage, options.face_models).tracks_of_photo(Path(person), options.finder)
+        if person
+        else footage.checked(tracks)
     )
-    plan = recipe.plan([source], chosen, options)
-    seconds = estimate_seconds(plan, sum(len(footage.tracks[number].frames) for number in chosen), device)
-    if seconds > LONG_RUN_SECONDS:
-        confirm_long_run(seconds)
+    if not isinstance(plan, Perturber):
+        plan = replace(plan, data={**plan.data, "tracks": chosen})
+    if not confirmed and (faces := sum(len(footage.tracks[number].frames) for number in chosen)) > frames:
+        is_long(plan, faces)
     perturber = trained(plan, options)
     notices: list[str] = []
     share = write_protected(footage, chosen, perturber, output, device, crf, keep_location, notices.append)

@@ -1,5 +1,6 @@
 """Rerun the OGAN paper's study: protect, train forgers, and measure, one resumable cell at a time."""
 
+import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -12,14 +13,15 @@ from faceward.training.configs import find_config
 from faceward.training.jobs import Job
 from faceward.workflows.forging import FaceSpan, ForgerPlan, scaled_network
 from faceward.workflows.options import RunOptions
-from faceward.workflows.protect import Recipe, trained
+from faceward.workflows.recipes import Recipe, trained
 from faceward_core.cache import cache_key, cached_file
 from faceward_core.errors import InputError, UsageError
 from faceward_core.faces.extraction import list_sources
 from faceward_core.faces.footage import Footage, find_faces
-from faceward_core.files import write_text
+from faceward_core.files import check_output, marked, write_shared_text, write_text
 from faceward_core.forgery.forger import Forgery
-from faceward_core.media.routes import ROUTES
+from faceward_core.media.routes import find_route
+from faceward_core.plugins import source_digest
 from faceward_core.progress import tell
 from faceward_core.protect.application import write_protected
 from faceward_core.protect.perturber import Perturber
@@ -28,6 +30,7 @@ from faceward_core.settings import load_settings
 from faceward_core.swap.architectures import LAYOUTS
 
 STUDY_FORMAT = 1
+_TABLES_MARK = "^### Table I: training resistance"
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ class StudyConfig:
     b: str
     c: str
     methods: tuple[str, ...]
+    """As for `protect --method`: names, or the YAML files of your own protections."""
     preset: str
     """The protectors' preset."""
     forger: str
@@ -63,18 +67,25 @@ class StudyConfig:
             )
         if list(self.iterations) != sorted(set(self.iterations)):
             raise ValueError("iterations must rise")
-        if self.route not in ROUTES or not set(self.architectures) <= set(LAYOUTS):
-            raise ValueError(f"routes are {', '.join(ROUTES)}; architectures are {', '.join(LAYOUTS)}")
+        if not set(self.architectures) <= set(LAYOUTS):
+            raise ValueError(f"architectures are {', '.join(LAYOUTS)}")
+        find_route(self.route)
         for method in (*self.methods, *self.controls):
             Recipe(method, self.epsilon, self.preset)
 
 
 class Study:
     def __init__(
-        self, config: str | Path, data: Path, output: Path, options: RunOptions = RunOptions()
+        self,
+        config: str | Path,
+        data: Path,
+        output: Path,
+        options: RunOptions = RunOptions(),
+        overwrite: bool = False,
     ) -> None:
         self.config = load_settings(find_config(config), StudyConfig)
-        self.output, self.options = output, options
+        self.output, self.overwrite = output, overwrite
+        self.options = Recipe(self.config.methods[0], preset=self.config.preset).with_finder(options)
         self.a, self.targets = data / self.config.a, {"B": data / self.config.b, "C": data / self.config.c}
         first = self.config.architectures[0]
         swappers = [(first, "B"), (first, "C"), *((other, "B") for other in self.config.architectures[1:])]
@@ -86,15 +97,19 @@ class Study:
         """Run the unfinished cells, or those numbered `only`, and write tables of all that is finished."""
         if unknown := set(only or ()) - set(range(len(self.cells))):
             raise UsageError(f"there is no cell {min(unknown)}; the cells are 0 to {len(self.cells) - 1}")
+        check_output(self.output / "tables.md", overwrite=self.overwrite, is_ours=marked(_TABLES_MARK))
         for number, cell in enumerate(self.cells):
             if (only is None or number in only) and self._finished(cell) is None:
                 tell(f"Cell {number}: {cell.name}")
                 result = {"format": STUDY_FORMAT, "key": self._key, "rows": self._measure(cell)}
                 write_text(self._path(cell), json.dumps(result, indent=2))
-        finished = {cell: rows for cell in self.cells if (rows := self._finished(cell)) is not None}
-        rows = [row for cell_rows in finished.values() for row in cell_rows]
+        write_shared_text(self.output / "tables.md", lambda: self._summary()["tables"] + "\n")
+        return self._summary()
+
+    def _summary(self) -> dict[str, Any]:
+        finished = [rows for cell in self.cells if (rows := self._finished(cell)) is not None]
+        rows = [row for cell_rows in finished for row in cell_rows]
         tables = study_tables(rows, self.config.iterations[0], self.config.architectures[0])
-        write_text(self.output / "tables.md", tables + "\n")
         return {"cells": len(self.cells), "finished": len(finished), "tables": tables, "rows": rows}
 
     @cached_property
@@ -143,12 +158,15 @@ class Study:
         )
         return recipe.plan(protected, None, self.options)
 
-    def _protected(self, method: str, footage: Footage) -> Path:
+    def _protected(self, method: str, perturber: Perturber, footage: Footage) -> Path:
         def write(entry: Path) -> None:
-            perturber = trained(self._plan(method), self.options)
             write_protected(footage, footage.checked(None), perturber, entry, self.options.device)
 
-        return cached_file("protected", f"{cache_key(self._key, method, footage.key)}.mkv", write)
+        weights = hashlib.sha256(
+            b"".join(one.numpy().tobytes() for one in perturber.cpu().state_dict().values())
+        )
+        key = cache_key(self._key, method, footage.key, weights.hexdigest(), source_digest(type(perturber)))
+        return cached_file("protected", f"{key}.mkv", write)
 
     def _measure(self, cell: Cell) -> list[dict[str, Any]]:
         config, options = self.config, self.options
@@ -158,7 +176,10 @@ class Study:
         methods = [cell.trained_on] if cell.trained_on else list(config.methods)
         if methods[0] == config.methods[0]:
             methods += config.controls
-        files = {method: [self._protected(method, footage) for footage in footages] for method in methods}
+        files = {}
+        for method in methods:
+            perturber = trained(self._plan(method), options)
+            files[method] = [self._protected(method, perturber, footage) for footage in footages]
         seen = [
             span.routed(file, config.route)
             for span, file in zip(spans, files.get(cell.trained_on or "", []), strict=False)

@@ -1,6 +1,6 @@
 """Aligned crops with their masks and landmarks."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +10,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
+from faceward_core.cache import Content, cache_key, cached
 from faceward_core.faces.alignment import Framing, cut_crop, map_points
 from faceward_core.faces.shape import face_mask
 
@@ -17,12 +18,12 @@ CROPS_FORMAT = 1
 
 
 class Frames(NamedTuple):
-    """Faces as they are in the video."""
+    """Faces as they are in the video: floats in 0..1, as (batch, channels, size, size)."""
 
     faces: Tensor
     masks: Tensor
-    ids: Tensor
-    """One number a face, on the CPU, that rises by one from each frame of a track to the next."""
+    ids: np.ndarray
+    """One number a face, which rises by one along a track. Not a tensor, which DDP would move to the GPU."""
 
 
 @dataclass(frozen=True)
@@ -46,29 +47,38 @@ class Crops:
 
     @classmethod
     def join(cls, parts: Iterable["Crops"]) -> "Crops":
-        return cls(*map(torch.cat, zip(*(part._tensors().values() for part in parts), strict=True)))
-
-    @classmethod
-    def load(cls, path: Path) -> "Crops":
-        return cls(**load_file(path))
-
-    def save(self, path: Path) -> None:
-        tensors = {name: tensor.contiguous() for name, tensor in self._tensors().items()}
-        save_file(tensors, path, {"format": str(CROPS_FORMAT)})
+        return cls(*map(torch.cat, zip(*(part.tensors().values() for part in parts), strict=True)))
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def __getitem__(self, chosen: Tensor | slice | Sequence[int]) -> "Crops":
-        return Crops(*(tensor[chosen] for tensor in self._tensors().values()))
+        return Crops(*(tensor[chosen] for tensor in self.tensors().values()))
 
     def frames(self, device: torch.device | str = "cpu") -> Frames:
-        return as_frames(self.pixels.to(device), self.ids)
+        return as_frames(self.pixels.to(device), self.ids.numpy())
 
-    def _tensors(self) -> dict[str, Tensor]:
+    def tensors(self) -> dict[str, Tensor]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
 
-def as_frames(pixels: Tensor, ids: Tensor) -> Frames:
+def as_frames(pixels: Tensor, ids: np.ndarray) -> Frames:
     values = pixels / 255
     return Frames(values[:, :3], values[:, 3:], ids)
+
+
+def cached_crops(key: Sequence[object], cut: Callable[[], Crops]) -> Crops:
+    return cached_tensors(key, lambda: cut().tensors(), Crops)
+
+
+def cached_tensors(
+    key: Sequence[object], compute: Callable[[], dict[str, Tensor]], kind: Callable[..., Content]
+) -> Content:
+    """The one cache of crops, for videos, photos and portraits. `kind` takes the tensors by name."""
+
+    def write(entry: Path) -> None:
+        tensors = {name: tensor.contiguous() for name, tensor in compute().items()}
+        save_file(tensors, entry, {"format": str(CROPS_FORMAT)})
+
+    name = f"{cache_key(CROPS_FORMAT, *key)}.safetensors"
+    return cached("crops", name, write, lambda entry: kind(**load_file(entry)))

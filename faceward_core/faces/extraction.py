@@ -1,67 +1,65 @@
-"""Take one person's crops from videos and photos, through the cache."""
+"""Take crops from videos, photos and folders of aligned faces, through the cache."""
 
+import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import torch
 
-from faceward_core.cache import cache_key, cached
 from faceward_core.errors import InputError
-from faceward_core.faces.alignment import Framing
-from faceward_core.faces.crops import CROPS_FORMAT, Crops
-from faceward_core.faces.finders import FaceFinder
+from faceward_core.faces.alignment import Framing, map_points
+from faceward_core.faces.crops import Crops, cached_crops
+from faceward_core.faces.detection import FaceFinder, find_in_picture
 from faceward_core.faces.footage import IDS_PER_TRACK, Footage, find_faces
-from faceward_core.faces.identity import RECOGNISER_FILE, SAME_PERSON_DISTANCE, Recogniser, find_recogniser
-from faceward_core.faces.selection import SAMPLES_PER_TRACK, embed, main_person, sharp
-from faceward_core.faces.tracking import scan
-from faceward_core.files import file_digest
-from faceward_core.media.photos import PHOTO_SUFFIXES, find_photos, read_photo
-from faceward_core.media.pixels import rescale
+from faceward_core.faces.identity import Recogniser
+from faceward_core.faces.selection import main_person, sharp
+from faceward_core.files import check_input, file_digest
+from faceward_core.media.photos import find_photos, is_extracted_face, read_photo
 from faceward_core.media.samples import resolve
-from faceward_core.media.video import find_videos, read_frames
-from faceward_core.progress import steps
+from faceward_core.media.video import find_videos, is_photo, read_frames
+from faceward_core.progress import steps, tell
 
 # A long video is sampled in runs of neighbouring frames, so that flicker can still be measured.
 RUN_LENGTH = 10
-PHOTO_SCAN_SIDE = 640
+_GOLDEN_RATIO = (5**0.5 - 1) / 2
+# How many faces of an aligned folder are looked at, to learn how it is framed.
+_FRAMING_SAMPLES = 15
+_MAX_NAMED = 5
 
 
 def list_sources(sources: Sequence[str | Path]) -> list[Path]:
     """The videos and photos that these files, folders and `sample:` names stand for."""
     files = []
     for path in map(resolve, sources):
-        found = find_videos(path) + find_photos(path) if path.is_dir() else [path]
+        if (path / "landmarks.json").is_file() and (path / "faces").is_dir():
+            path = path / "faces"  # from `faceward extract`, whose masks are no faces
+        found = list(dict.fromkeys(find_videos(path) + find_photos(path))) if path.is_dir() else [path]
         if not found:
             raise InputError(path, "holds no videos or photos")
         files += found
     return files
 
 
-def is_photo(path: Path) -> bool:
-    return path.suffix.lower() in PHOTO_SUFFIXES
+def thinned(count: int, limit: int | None, phase: float = 0.5) -> list[int]:
+    """About `limit` of `count` places, in evenly spread runs. `phase`, in 0..1, slides the runs along."""
+    if not limit or count <= limit:
+        return list(range(count))
+    runs = math.ceil(limit / RUN_LENGTH)
+    length = limit // runs
+    starts = (int(run * count / runs + phase * (count / runs - length)) for run in range(runs))
+    return sorted({start + step for start in starts for step in range(length)})
 
 
 def video_crops(
-    footage: Footage,
-    tracks: Sequence[int],
-    framing: Framing,
-    limit: int | None = None,
-    per_track: int | None = None,
+    footage: Footage, tracks: Sequence[int], framing: Framing, limit: int | None = None, phase: float = 0.5
 ) -> Crops:
-    """Crops of the tracks, one after the other: about `limit` in all and `per_track` of each, evenly spread."""
+    """Crops of the tracks, one after the other; see `thinned`."""
 
-    def write(entry: Path) -> None:
-        faces = [
-            (number, frame)
-            for number in tracks
-            for frame in _thinned(footage.tracks[number].frames, per_track)
-        ]
-        if limit and len(faces) > limit:
-            starts = np.linspace(0, len(faces) - RUN_LENGTH, max(1, limit // RUN_LENGTH)).astype(int)
-            faces = [face for start in starts.clip(0) for face in faces[start : start + RUN_LENGTH]]
+    def cut() -> Crops:
+        faces = [(number, frame) for number in tracks for frame in footage.tracks[number].frames]
+        faces = [faces[place] for place in thinned(len(faces), limit, phase)]
         wanted = defaultdict(list)
         for number, frame in faces:
             wanted[frame].append(number)
@@ -73,56 +71,47 @@ def video_crops(
             for frame, picture in zip(sorted(wanted), pictures, strict=True)
             for number in wanted[frame]
         }
-        Crops.join(crops[face] for face in faces).save(entry)
+        return Crops.join(crops[face] for face in faces)
 
-    key = cache_key(CROPS_FORMAT, footage.key, list(tracks), framing, limit, per_track)
-    return cached("crops", f"{key}.safetensors", write, Crops.load)
-
-
-def _thinned(frames: range, count: int | None) -> range:
-    return frames[:: max(1, len(frames) // count)] if count else frames
+    return cached_crops([footage.key, list(tracks), framing, limit, phase], cut)
 
 
-def photo_crops(path: Path, finder: FaceFinder, framing: Framing) -> Crops | None:
-    """The photo's largest face, if it has one."""
-    picture = read_photo(path)
-    key = cache_key(CROPS_FORMAT, file_digest(path), finder.name, framing)
+def photo_crops(
+    path: Path, finder: FaceFinder, framing: Framing, shape: np.ndarray | None = None
+) -> Crops | None:
+    """The photo's largest face, if it has one. With `shape`, in widths of the photo, the face lies there."""
 
-    def write(entry: Path) -> None:
-        zoom = min(1.0, PHOTO_SCAN_SIDE / max(picture.shape))
-        boxes = scan(rescale(picture, zoom, "bilinear"), finder) / zoom
-        if len(boxes) == 0:
-            entry.touch()
-            return
-        largest = boxes[(boxes[:, 2] - boxes[:, 0]).argmax()]
-        Crops.cut(
-            picture, finder.landmarks(picture, largest), framing, int(key[:8], 16) * IDS_PER_TRACK
-        ).save(entry)
+    def cut() -> Crops:
+        picture = read_photo(path)
+        if shape is None:
+            found = [face.landmarks for face in find_in_picture(picture, finder)]
+        else:
+            found = [shape * picture.shape[1] - 0.5]
+        crop = Crops.cut(picture, found[0] if found else framing.template, framing, face_id)
+        return crop[: len(found)]
 
-    return cached("crops", f"{key}.safetensors", write, lambda e: Crops.load(e) if e.stat().st_size else None)
+    check_input(path)
+    digest = file_digest(path)
+    face_id = int(digest[:8], 16) * IDS_PER_TRACK
+    return cached_crops([digest, finder.name if shape is None else shape.tolist(), framing], cut) or None
 
 
-def tracks_of(photo: Path, footage: Footage, finder: FaceFinder, models: Path | None) -> list[int]:
-    """The tracks that show the person in the photo."""
-    recogniser = find_recogniser(models)
-    if recogniser is None:
-        raise InputError(
-            photo, f"matching a photo needs {RECOGNISER_FILE} in --face-models; or choose by --track"
-        )
-    framing = Framing(160, 0.6)
-    reference = photo_crops(photo, finder, framing)
-    if reference is None:
-        raise InputError(photo, "no face found")
-    wanted, numbers = embed(reference, recogniser), range(len(footage.tracks))
-    crops = video_crops(footage, numbers, framing, per_track=SAMPLES_PER_TRACK)
-    seen = (
-        crops[crops.ids // IDS_PER_TRACK == footage.face_id(number, 0) // IDS_PER_TRACK] for number in numbers
-    )
-    distances = [torch.dist(embed(track, recogniser), wanted) for track in seen]
-    matches = [number for number in numbers if distances[number] < SAME_PERSON_DISTANCE]
-    if not matches:
-        raise InputError(footage.path, f"the person in {photo} does not appear in it")
-    return matches
+def common_shape(photos: Sequence[Path], finder: FaceFinder, framing: Framing) -> np.ndarray:
+    """Where the face lies in photos that are aligned alike, in widths of a photo.
+
+    The photos keep their own alignment, which also holds for profiles. Tools leave very different margins,
+    though, so all of them are zoomed alike to the framing.
+    """
+    own = (framing.template + 0.5) / framing.size
+    places = []
+    for place in np.unique(np.linspace(0, len(photos) - 1, _FRAMING_SAMPLES).astype(int)):
+        if crop := photo_crops(photos[place], finder, framing):
+            points = map_points(np.linalg.inv(crop.matrices[0].numpy()), framing.template)
+            points = (points + 0.5) / read_photo(photos[place]).shape[1]
+            places.append([*points.mean(0), points.std(0).sum() / own.std(0).sum()])
+    *centre, zoom = np.median(places, 0) if places else (*own.mean(0), 1)
+    as_it_is = abs(zoom - 1) < 0.1 and np.abs(centre - own.mean(0)).max() < 0.05
+    return own if as_it_is else (own - own.mean(0)) * zoom + centre
 
 
 @dataclass(frozen=True)
@@ -132,31 +121,70 @@ class Extractor:
     recogniser: Recogniser | None = None
     limit: int | None = None
     """About how many crops one set may have."""
+    aligned: bool | None = None
+    """Whether photos are aligned faces; None to go by the marks of the tools that write those."""
+    report: Callable[[str], None] = tell
 
-    def everyone(self, sources: Sequence[str | Path], tracks: Sequence[int] | None = None) -> Crops:
+    def everyone(
+        self, sources: Sequence[str | Path], tracks: Sequence[int] | None = None, name: str = ""
+    ) -> Crops:
         """Every face, or those of the chosen tracks, blurry or not: all of them need protection."""
-        return Crops.join(self._per_file(sources, tracks, main_only=False))
+        parts, faceless = self._per_file(sources, lambda footage: footage.checked(tracks))
+        return self._reported(name, Crops.join(crops for crops, _ in parts), len(parts), faceless)
 
-    def one_person(self, sources: Sequence[str | Path]) -> Crops:
-        """A training set as in the paper's section 4.1, without blurry crops and other people."""
-        crops = Crops.join(part[sharp(part)] for part in self._per_file(sources, None, main_only=True))
-        return crops[main_person(crops, self.recogniser)] if self.recogniser else crops
+    def one_person(self, sources: Sequence[str | Path], name: str = "") -> Crops:
+        """A training set as in the paper's section 4.1, without blurry crops and other people.
+
+        Aligned faces have been sorted by their owner, and all stay.
+        """
+        parts, faceless = self._per_file(sources, Footage.main_tracks)
+        sets = [crops for crops, aligned in parts if aligned]
+        if found := [crops[sharp(crops)] for crops, aligned in parts if not aligned]:
+            crops = Crops.join(found)
+            sets.insert(0, crops[main_person(crops, self.recogniser)] if self.recogniser else crops)
+        return self._reported(name, Crops.join(sets), len(parts), faceless)
 
     def _per_file(
-        self, sources: Sequence[str | Path], tracks: Sequence[int] | None, main_only: bool
-    ) -> list[Crops]:
+        self, sources: Sequence[str | Path], choose_tracks: Callable[[Footage], list[int]]
+    ) -> tuple[list[tuple[Crops, bool]], list[Path]]:
+        """Each file's crops and whether they came aligned; and the files without a face."""
         files = list_sources(sources)
         if self.limit and len(files) > self.limit:
-            files = [files[index] for index in torch.linspace(0, len(files) - 1, self.limit).long()]
-        share = self.limit and max(1, self.limit // len(files))
-        parts = []
-        for path in steps(files, "Reading footage"):
-            if not is_photo(path):
-                footage = find_faces(path, self.finder)
-                numbers = footage.main_tracks() if main_only else footage.checked(tracks)
-                parts.append(video_crops(footage, numbers, self.framing, share))
-            elif (crops := photo_crops(path, self.finder, self.framing)) is not None:
-                parts.append(crops)
+            files = [files[place] for place in np.linspace(0, len(files) - 1, self.limit).astype(int)]
+        # Flicker needs two frames.
+        share = self.limit and max(2, self.limit // len(files))
+        shapes = self._aligned_shapes([path for path in files if is_photo(path)])
+        parts, faceless = [], []
+        for number, path in enumerate(steps(files, "Reading footage")):
+            crops = None
+            if is_photo(path):
+                crops = photo_crops(path, self.finder, self.framing, shapes.get(path.parent))
+            elif (footage := find_faces(path, self.finder, required=len(files) == 1)).tracks:
+                # Clips often begin alike, so each is sampled at other places.
+                phase = (0.5 + number * _GOLDEN_RATIO) % 1
+                crops = video_crops(footage, choose_tracks(footage), self.framing, share, phase)
+            if crops:
+                parts.append((crops, is_photo(path) and path.parent in shapes))
+            else:
+                faceless.append(path)
         if not parts:
-            raise InputError(", ".join(map(str, sources)), "no face found")
-        return parts
+            hint = "; if these are aligned faces, set data.aligned" if len(files) > 1 else ""
+            raise InputError(", ".join(map(str, sources)), f"no face found{hint}")
+        return parts, faceless
+
+    def _aligned_shapes(self, photos: Sequence[Path]) -> dict[Path, np.ndarray]:
+        folders = defaultdict(list)
+        for path in photos:
+            folders[path.parent].append(path)
+        return {
+            folder: common_shape(paths, self.finder, self.framing)
+            for folder, paths in folders.items()
+            if self.aligned or (self.aligned is None and all(map(is_extracted_face, paths)))
+        }
+
+    def _reported(self, name: str, crops: Crops, files: int, faceless: Sequence[Path]) -> Crops:
+        if name:
+            named = ", ".join(map(str, faceless[:_MAX_NAMED])) + ", ..." * (len(faceless) > _MAX_NAMED)
+            lost = f" No face in {len(faceless)} more: {named}" if faceless else ""
+            self.report(f"Side {name}: {len(crops)} faces from {files} file{'s' * (files != 1)}.{lost}")
+        return crops

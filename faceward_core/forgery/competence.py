@@ -1,13 +1,14 @@
 """Check that a swapper learned to swap. Nothing can be concluded from one that did not."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor
 
 from faceward_core.faces.crops import Frames
-from faceward_core.swap.motion import motion_grid, resample
-from faceward_core.swap.network import Swapper
+from faceward_core.faces.motion import move
+from faceward_core.swap.network import AnySwapper
 
 MIN_FOLLOWING = 0.5
 MIN_LIKENESS = 0.2
@@ -26,13 +27,13 @@ class Competence:
 
 
 @torch.no_grad()
-def competence(swapper: Swapper, a: Frames, b: Frames) -> Competence:
+def competence(swapper: AnySwapper, a: Frames, b: Frames) -> Competence:
     swapped = swapper.face(a.faces, "b")
     directions = torch.tensor([[1.0, 0], [0, 1], [-1, 0], [0, -1]], device=swapped.device)
     shifts = NUDGE * directions[torch.arange(len(swapped)) % 4]
-    grid = motion_grid(torch.zeros_like(shifts[:, 0]), shifts, swapped.shape[-1])
+    nudge = partial(move, degrees=torch.zeros_like(shifts[:, 0]), shift=shifts)
     inside = (a.masks.mean(0) * b.masks.mean(0) > 0.5).expand(3, -1, -1)
-    actual, wanted = swapper.face(resample(a.faces, grid), "b") - swapped, resample(swapped, grid) - swapped
+    actual, wanted = swapper.face(nudge(a.faces), "b") - swapped, nudge(swapped) - swapped
     following = _correlation(actual[:, inside], wanted[:, inside])
     result, face_a, face_b = (_shading(faces.mean(0), inside) for faces in (swapped, a.faces, b.faces))
     # All faces correlate well, so the lead is taken as a share of how much these two differ.

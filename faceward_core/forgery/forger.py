@@ -6,15 +6,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from faceward_core.devices import full_precision
 from faceward_core.faces.alignment import Framing, crop_window, paste_crop
 from faceward_core.forgery.clips import Clip
 from faceward_core.metrics.temporal import e_tmp, s_tmp, video_steps
-from faceward_core.swap.network import Prediction, Swapper, blend
+from faceward_core.swap.network import AnySwapper, Prediction, blend
 
 
 @dataclass(frozen=True)
 class Forger:
-    swapper: Swapper
+    swapper: AnySwapper
     framing: Framing
     device: torch.device
 
@@ -24,7 +25,8 @@ class Forger:
         crops = clip.crops(self.framing)
         swapper = self.swapper.to(self.device)
         batches = crops.frames(self.device).faces.split(16)
-        layers = torch.cat([torch.cat(swapper(faces, "b"), 1).cpu() for faces in batches])
+        with full_precision(self.device):
+            layers = torch.cat([torch.cat(swapper(faces, "b"), 1).cpu() for faces in batches])
         results = [background.clone() for background in backgrounds]
         for frame, (layer, matrix) in enumerate(zip(layers, crops.matrices.numpy(), strict=True)):
             window = crop_window(matrix, self.framing.size, *clip.pixels.shape[2:])

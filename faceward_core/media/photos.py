@@ -1,6 +1,7 @@
 """Read and write photos."""
 
 import io
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -59,6 +60,15 @@ def read_encoding(path: Path) -> Encoding:
     with _opened(path) as picture:
         step = np.mean(getattr(picture, "quantization", {}).get(0, 0))
         return Encoding(*picture.size, path.stat().st_size, float(step))
+
+
+def is_extracted_face(path: Path) -> bool:
+    """Whether a face swapper's tool, or ours, wrote this as an aligned face. Their metadata is never parsed."""
+    with _opened(path) as picture:
+        # faceswap's PNG has a text chunk and DeepFaceLab's JPEG an APP15 segment. Both number frame and face.
+        marked = "faceswap" in picture.info or "APP15" in getattr(picture, "app", {})
+        numbered = re.fullmatch(r"(.*_)?\d{5,6}_\d|\d{3,}_.+_\d{2,}_\d{6}", path.stem)
+        return picture.width == picture.height and bool(marked or numbered)
 
 
 def write_photo(path: Path, pixels: np.ndarray, quality: int = 95) -> None:

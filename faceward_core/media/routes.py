@@ -3,17 +3,21 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import islice
+from itertools import islice, tee, zip_longest
 from pathlib import Path
 from typing import cast
 
 import av
+import numpy as np
 
+from faceward_core.errors import UsageError
 from faceward_core.media.denoise import hqdn3d
 from faceward_core.media.encoding import convert, write_frames
 from faceward_core.media.filters import Stage, filtered
+from faceward_core.media.pictures import to_picture
 from faceward_core.media.planes import plane_arrays
 from faceward_core.media.source import open_video
+from faceward_core.plugins import instantiate
 
 
 def _half_size(frames: Iterable[av.VideoFrame]) -> Iterator[av.VideoFrame]:
@@ -56,7 +60,35 @@ ROUTES = {
 }
 
 
-def send(source: Path, destination: Path, route: Route, frames: range | None = None) -> None:
+class PictureRoute:
+    """The base of a user's route. It is built with no arguments."""
+
+    description = "your own"
+    crf = 23
+    stride = 1
+    """Only every so many frames are kept."""
+
+    def __call__(self, pictures: Iterator[np.ndarray]) -> Iterable[np.ndarray]:
+        """One upright (height, width, 3) uint8 picture for each that comes, of the same size."""
+        raise NotImplementedError
+
+    def stage(self, frames: Iterable[av.VideoFrame]) -> Iterator[av.VideoFrame]:
+        name, (first, second) = type(self).__name__, tee(map(to_picture, frames))
+        for before, after in zip_longest(first, self(second)):
+            if before is None or getattr(after, "shape", None) != before.shape or after.dtype != np.uint8:
+                raise UsageError(f"{name} must give one uint8 picture of the same size for each that it gets")
+            yield convert(av.VideoFrame.from_ndarray(np.ascontiguousarray(after), "rgb24"), "yuv420p")
+
+
+def find_route(name: str) -> Route | PictureRoute:
+    if name in ROUTES:
+        return ROUTES[name]
+    if "." not in name:
+        raise UsageError(f"there is no route {name!r}; choose {', '.join(ROUTES)} or a class path")
+    return instantiate(name, {}, PictureRoute)
+
+
+def send(source: Path, destination: Path, route: Route | PictureRoute, frames: range | None = None) -> None:
     """Write `source`, or a range of its frames, as it arrives after the route."""
     with open_video(source) as video:
         start, stop = (frames.start, frames.stop) if frames else (0, None)

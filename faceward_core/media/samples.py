@@ -1,10 +1,9 @@
 """Two built-in clips, animated from public-domain portraits that ship with scikit-image and Matplotlib."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
-from scipy.ndimage import map_coordinates
 
 from faceward_core.cache import cached_file
 from faceward_core.errors import InputError
@@ -16,16 +15,27 @@ ASTRONAUT, HOPPER = f"{PREFIX}astronaut", f"{PREFIX}hopper"
 FRAMES, RATE, SIDE, FACE_WIDTH = 50, 25, 256, 115
 
 
-def resolve(source: str | Path) -> Path:
-    """The file behind a path or a `sample:` name."""
+Samples = Mapping[str, tuple[str, Callable[[Path], object]]]
+"""For each `sample:` name, its place in the cache and what writes it there."""
+
+
+def _clip(name: str) -> tuple[str, Callable[[Path], object]]:
+    place = f"samples/{name.removeprefix(PREFIX)}-1.mp4"
+    return place, lambda path: write_pictures(path, _animate(name), RATE, crf=10)
+
+
+CLIPS: Samples = {name: _clip(name) for name in (ASTRONAUT, HOPPER)}
+
+
+def resolve(source: str | Path, samples: Samples = CLIPS) -> Path:
+    """The file behind a path, or behind the name of one of these samples."""
     if not str(source).startswith(PREFIX):
         return Path(source)
-    if str(source) not in (ASTRONAUT, HOPPER):
-        raise InputError(source, f"the built-in samples are {ASTRONAUT} and {HOPPER}")
-    name = f"{str(source).removeprefix(PREFIX)}-1.mp4"
-    return cached_file(
-        "samples", name, lambda path: write_pictures(path, _animate(str(source)), RATE, crf=10)
-    )
+    if str(source) not in samples:
+        raise InputError(source, f"is not a built-in sample of this kind; choose {' or '.join(samples)}")
+    place, write = samples[str(source)]
+    kind, name = place.split("/")
+    return cached_file(kind, name, write)
 
 
 def _portrait(name: str) -> tuple[np.ndarray, tuple[float, float], float]:
@@ -41,6 +51,8 @@ def _portrait(name: str) -> tuple[np.ndarray, tuple[float, float], float]:
 
 def _animate(name: str) -> Iterator[np.ndarray]:
     """The head sways, turns a little and talks. Coordinates are in face widths from its centre."""
+    from scipy.ndimage import map_coordinates
+
     picture, (centre_x, centre_y), width = _portrait(name)
     y, x = (np.indices((SIDE, SIDE)) - SIDE / 2) / FACE_WIDTH
 

@@ -7,11 +7,12 @@ from typing import Self
 import numpy as np
 from scipy.ndimage import gaussian_filter
 from scipy.special import expit
-from sklearn.linear_model import LogisticRegression
 
 from faceward_core.metrics.biometric import ErrorCurve
 from faceward_core.morph.faces import Face
 
+# The usual shares of bona fide photos called morphs, and of morphs called bona fide.
+BSCER, MACER = 0.02, 0.05
 SMALL_FACE = 110
 # Small faces get thresholds of their own once there are this many bona fide ones to set them by.
 _BAND_PHOTOS = 40
@@ -91,7 +92,7 @@ class Calibration:
     offset: float
     eer: float
     bands: list[Band]
-    usual_novelty: float = 0.0
+    usual_novelty: float
     """That of the calibration photos, for which the thresholds already allow."""
 
     @classmethod
@@ -104,6 +105,8 @@ class Calibration:
         bscer: float,
         macer: float,
     ) -> Self:
+        from sklearn.linear_model import LogisticRegression
+
         centre, spread = raw.mean(), raw.std() + 1e-9
         line = LogisticRegression(class_weight="balanced").fit(((raw - centre) / spread)[:, None], is_morph)
         # A system that is worse than chance must not be turned round into a good one.
@@ -142,6 +145,8 @@ class Calibration:
             return f"the face is {face.width:.0f} pixels wide; calibration starts at {band.narrowest:.0f}"
         if face.visible < _LEAST_VISIBLE:
             return "the photo's edge cuts through the face"
+        if not face.frontal:
+            return "the face is turned, tilted or covered more than any in the calibration"
         if face.encoding and face.encoding.mean_quantisation_step > _COARSEST_JPEG_STEP:
             return "the JPEG is compressed harder than any in the calibration"
         for name, value in measure(face).items():

@@ -7,6 +7,8 @@ from typing import Literal
 
 from faceward_core.errors import InputError
 from faceward_core.media.photos import find_photos
+from faceward_core.media.samples import resolve
+from faceward_core.morph.making.toy import PORTRAIT_SETS
 from faceward_core.morph.manifest import MANIFEST_NAME, read_manifest
 from faceward_core.morph.samples import Sample, person_name
 
@@ -25,11 +27,13 @@ _CAMERA_NAME = re.compile(r"_?(img|dsc[nf]?|pxl|image|photo|portrait|face|scan)[
 
 
 def read_dataset(
-    sources: Sequence[Path], tools: Collection[str] = (), people_by: PeopleBy = "auto"
+    sources: Sequence[str | Path], tools: Collection[str] = (), people_by: PeopleBy = "auto"
 ) -> list[Sample]:
     """The photos of all sources; of the morphs, only those of `tools`, if any are named."""
     by_path = {
-        sample.path.resolve(): sample for source in sources for sample in _read_source(source, people_by)
+        sample.path.resolve(): sample
+        for source in sources
+        for sample in _read_source(resolve(source, PORTRAIT_SETS), people_by)
     }
     samples = list(by_path.values())
     wanted = {tool.lower() for tool in tools}

@@ -1,6 +1,7 @@
 """A calibrated system, and its file: safetensors, with a JSON card in the metadata."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -11,12 +12,14 @@ import torch
 from pydantic import TypeAdapter
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file, save
+from torch import nn
 
+from faceward_core.checkpoints import load_weights
 from faceward_core.errors import InputError
-from faceward_core.files import atomic_output, check_input
+from faceward_core.files import atomic_output, check_input, marked
 from faceward_core.morph.calibration import Band, Calibration
 from faceward_core.morph.faces import Face
-from faceward_core.morph.systems.cnn import CnnSystem
+from faceward_core.morph.systems.cnn import Classifier, NetworkSystem
 from faceward_core.morph.systems.default import DefaultSystem
 from faceward_core.morph.systems.interface import System
 from faceward_core.morph.systems.linear import LinearSystem
@@ -24,6 +27,7 @@ from faceward_core.morph.systems.linear import LinearSystem
 SHIPPED = Path(__file__).with_name("detector.safetensors")
 FORMAT_VERSION = 1
 _CARD_KEY = "faceward.detector"
+is_detector = marked(re.escape(_CARD_KEY))
 
 
 @dataclass(frozen=True)
@@ -71,8 +75,8 @@ class Detector:
             partial.write_bytes(save(arrays, {_CARD_KEY: description}))
 
     @classmethod
-    def load(cls, path: Path | None, device: torch.device) -> Self:
-        """Without a path, the detector that ships with the package."""
+    def load(cls, path: Path | None, device: torch.device, networks: Sequence[nn.Module] = ()) -> Self:
+        """Without a path, the detector that ships. A plug-in's needs its class among the user's `networks`."""
         path = path or SHIPPED
         check_input(path)
         try:
@@ -86,7 +90,16 @@ class Detector:
             arrays = load_file(path)
             if not all(np.isfinite(values).all() for values in arrays.values()):
                 raise InputError(path, "is damaged: some of its weights are not numbers")
-            return cls(restore_system(description["system"], arrays, device), card)
+            system = description["system"]
+            if system["kind"] != "plug-in":
+                return cls(_restore_system(system, arrays, device), card)
+            name = str(system["class_path"]).rpartition(".")[2]
+            if (network := next((one for one in networks if type(one).__name__ == name), None)) is None:
+                raise InputError(
+                    path, f"holds the plug-in {system['class_path']}; name its config with --config"
+                )
+            load_weights(network, {name: torch.tensor(values) for name, values in arrays.items()}, path)
+            return cls(NetworkSystem(network, device), card)
         except (SafetensorError, KeyError, ValueError, TypeError, RuntimeError) as error:
             raise InputError(path, "is not a detector from `faceward mad fit`, or is damaged") from error
 
@@ -98,10 +111,12 @@ def score_and_novelty(system: System, faces: Sequence[Face]) -> tuple[np.ndarray
     return system.score(faces), np.zeros(len(faces))
 
 
-def restore_system(settings: dict[str, Any], arrays: dict[str, np.ndarray], device: torch.device) -> System:
+def _restore_system(settings: dict[str, Any], arrays: dict[str, np.ndarray], device: torch.device) -> System:
     """The inverse of `System.state`."""
     if settings["kind"] == "default":
         return DefaultSystem.from_state(settings, arrays, device)
     if settings["kind"] == "cnn":
-        return CnnSystem.from_arrays(settings["architecture"], arrays, device)
+        network = Classifier(settings["architecture"], pretrained=False)
+        network.load_state_dict({name: torch.tensor(values) for name, values in arrays.items()})
+        return NetworkSystem(network, device)
     return LinearSystem(settings["name"], arrays["weights"], settings["bias"])

@@ -1,32 +1,29 @@
 """The one face of a portrait, cut out at the photo's own resolution."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from safetensors import SafetensorError
-from safetensors.numpy import load_file, save_file
+import torch
 
-from faceward_core.cache import cache_key, cached_file
 from faceward_core.errors import InputError
-from faceward_core.faces.alignment import cut_crop
+from faceward_core.faces.alignment import cut_crop, fit_similarity, map_points
+from faceward_core.faces.crops import cached_tensors
+from faceward_core.faces.detection import FaceFinder, find_in_picture
 from faceward_core.faces.finders import make_finder
-from faceward_core.faces.shape import overlap
-from faceward_core.files import check_input, file_digest
+from faceward_core.faces.shape import AVERAGE_SHAPE, overlap
+from faceward_core.files import file_digest
 from faceward_core.media.photos import Encoding, read_encoding, read_photo
 from faceward_core.media.pixels import rescale, resize, to_grey
 
-# The crop's side, and how far its middle lies above the box's, in widths of the finder's box.
+# The crop's side, and how far its middle lies above the box's, in widths of the box.
 CROP_SPAN = 1.12
 CROP_RISE = 0.04
 # A face narrower than this share of the widest one is a bystander or a security feature's ghost image.
 _BYSTANDER = 0.35
-_CACHE_VERSION = 1
-
-
-class FaceError(InputError):
-    """The photo is readable, but does not show exactly one face."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +35,8 @@ class Face:
     encoding: Encoding | None = None
     visible: float = 1.0
     """The share of the box that lies inside the photo."""
+    frontal: bool = True
+    """False for a face that is turned, tilted or covered too much for HOG to place its box."""
 
     @property
     def width(self) -> float:
@@ -52,72 +51,102 @@ class Face:
         return resize(self.pixels, size, size)
 
 
-def find_box(photo: np.ndarray, path: Path) -> np.ndarray:
-    """Left, top, right and bottom. Always by HOG, so that no score depends on which models are installed."""
-    longest = max(photo.shape[:2])
+@dataclass(frozen=True)
+class LazyFaces(Sequence[Face]):
+    """Faces that are read when they are needed, so that a set may be larger than memory."""
+
+    read: Callable[[Any], Face]
+    keys: Sequence[Any]
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __getitem__(self, index: Any) -> Any:
+        return (
+            LazyFaces(self.read, self.keys[index])
+            if isinstance(index, slice)
+            else self.read(self.keys[index])
+        )
+
+
+@dataclass(frozen=True)
+class LabelledFaces:
+    faces: Sequence[Face]
+    is_morph: np.ndarray
+
+    def __add__(self, other: "LabelledFaces") -> "LabelledFaces":
+        return LabelledFaces([*self.faces, *other.faces], np.r_[self.is_morph, other.is_morph])
+
+    def chosen(self, indices: np.ndarray) -> Sequence[Face]:
+        return LazyFaces(self.faces.__getitem__, indices.tolist())
+
+
+def find_box(photo: np.ndarray, path: Path, finder: FaceFinder) -> tuple[np.ndarray, bool]:
+    """The box of the photo's one face, and whether it is frontal.
+
+    The finder says which faces there are. The box is HOG's, which detectors were trained and calibrated on,
+    so no score depends on the finder.
+    """
+    boxes = [_box_of(face.landmarks) for face in find_in_picture(photo, finder)]
+    if (count := sum(box[2] - box[0] >= _BYSTANDER * (boxes[0][2] - boxes[0][0]) for box in boxes)) > 1:
+        raise InputError(path, f"{count} faces found; crop the photo to one")
+    if (box := _hog_box(photo, boxes[0] if boxes else None)) is not None:
+        return box, True
+    if not boxes:
+        raise InputError(path, "no face found")
+    return boxes[0], False
+
+
+def _box_of(landmarks: np.ndarray) -> np.ndarray:
+    """About where HOG would put it."""
+    matrix = fit_similarity(AVERAGE_SHAPE, landmarks)
+    centre, half = map_points(matrix, np.full(2, 0.5)), np.hypot(*matrix[0, :2]) / 2
+    return np.r_[centre - half, centre + half]
+
+
+def _hog_box(photo: np.ndarray, expected: np.ndarray | None) -> np.ndarray | None:
+    """Every detector's thresholds depend on exactly these steps."""
+    hog, longest = make_finder("box"), max(photo.shape[:2])
     # Most portraits are settled by the first look. The others are for small faces, then for tight crops.
     for side, margin in ((np.clip(longest, 320, 600), 0), (min(3 * longest, 1400), 0), (260, 60)):
         zoom = side / longest
         view = np.pad(rescale(photo, zoom, "bilinear"), ((margin,), (margin,), (0,)), "edge")
-        boxes = (make_finder("box").detect(view) - margin) / zoom
-        if len(boxes):
+        found = (hog.detect(view) - margin) / zoom
+        if boxes := [box for box in found if expected is None or overlap(box, expected) > 0.3]:
             break
     else:
-        raise FaceError(path, "no face found")
-    widths = boxes[:, 2] - boxes[:, 0]
-    widest = boxes[widths.argmax()]
-    # HOG now and then fires on a collar or an ear, and does not repeat that under a closer look.
-    rivals = [box for box in boxes[widths >= _BYSTANDER * widths.max()] if overlap(box, widest) < 0.2]
-    looks = sorted((_look_closer(photo, box) for box in [widest, *rivals]), key=len, reverse=True)
-    confirmed = sum(len(found) >= 3 for found in looks)
-    if confirmed > 1:
-        raise FaceError(path, f"{confirmed} faces found; crop the photo to one")
-    return np.mean(looks[0], axis=0) if looks[0] else widest
-
-
-def _look_closer(photo: np.ndarray, box: np.ndarray) -> list[np.ndarray]:
-    """HOG's boxes come in steps of a fifth of their size. The mean over six views is steadier."""
-    size, found = 170, []
+        return None
+    box, size, closer = max(boxes, key=lambda box: box[2] - box[0]), 170, []
+    # HOG's boxes come in steps of a fifth of their size. The mean over six views is steadier.
     for face_width in (98, 104, 110):
         scale = face_width / (box[2] - box[0])
         x, y = (size - 1) / 2 - scale * (box[:2] + box[2:]) / 2
-        view = (
-            cut_crop(photo, np.array([[scale, 0, x], [0, scale, y], [0, 0, 1]]), size)
-            .permute(1, 2, 0)
-            .numpy()
-        )
-        mirrored = (
-            make_finder("box").detect(view[:, ::-1])[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (size - 1, 0) * 2
-        )
-        boxes = (np.vstack([make_finder("box").detect(view), mirrored]) - (x, y) * 2) / scale
-        found += [near for near in boxes if overlap(near, box) > 0.3]
-    return found
+        matrix = np.array([[scale, 0, x], [0, scale, y], [0, 0, 1]])
+        view = cut_crop(photo, matrix, size).permute(1, 2, 0).numpy()
+        mirrored = hog.detect(view[:, ::-1])[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (size - 1, 0) * 2
+        found = (np.vstack([hog.detect(view), mirrored]) - (x, y) * 2) / scale
+        closer += [near for near in found if overlap(near, box) > 0.3]
+    return np.mean(closer, axis=0) if closer else box
 
 
-def cut_face(photo: np.ndarray, box: np.ndarray) -> Face:
+def cut_face(photo: np.ndarray, box: np.ndarray, frontal: bool = True) -> Face:
     width = box[2] - box[0]
     left, top = np.rint((box[:2] + box[2:]) / 2 - width * np.array([0, CROP_RISE]) - CROP_SPAN * width / 2)
     span = np.arange(round(CROP_SPAN * width))
-    rows = photo.take(span + int(top), axis=0, mode="clip")
-    inside = box.clip(0, photo.shape[1::-1] * 2)
-    return Face(rows.take(span + int(left), axis=1, mode="clip"), box, visible=overlap(inside, box))
+    pixels = photo.take(span + int(top), axis=0, mode="clip").take(span + int(left), axis=1, mode="clip")
+    return Face(pixels, box, None, float(overlap(box.clip(0, photo.shape[1::-1] * 2), box)), frontal)
 
 
-def read_face(path: Path, cache: bool = False) -> Face:
+def read_face(path: Path, finder: FaceFinder | None = None, cache: bool = False) -> Face:
+    """`cache` is for the photos of a data set, which are read again and again."""
     photo = read_photo(path)
-    box = cached_box(path) if cache else find_box(photo, path)
-    return replace(cut_face(photo, box), encoding=read_encoding(path))
+    found = (cached_box if cache else find_box)(photo, path, finder or make_finder())
+    return replace(cut_face(photo, *found), encoding=read_encoding(path))
 
 
-def cached_box(path: Path) -> np.ndarray:
-    """`find_box` for the photos of a data set, which are read again and again."""
-    check_input(path)
-    entry = cached_file(
-        "portrait-boxes",
-        f"{cache_key(_CACHE_VERSION, file_digest(path))}.safetensors",
-        lambda partial: save_file({"box": find_box(read_photo(path), path)}, partial),
-    )
-    try:
-        return load_file(entry)["box"]
-    except SafetensorError as error:
-        raise InputError(entry, "this cache entry is damaged; run `faceward cache clear`") from error
+def cached_box(photo: np.ndarray, path: Path, finder: FaceFinder) -> tuple[np.ndarray, bool]:
+    def find() -> dict[str, torch.Tensor]:
+        return dict(zip(("box", "frontal"), map(torch.tensor, find_box(photo, path, finder)), strict=True))
+
+    key = ["portrait", file_digest(path), finder.name]
+    return cached_tensors(key, find, lambda box, frontal: (box.numpy(), bool(frontal)))

@@ -30,11 +30,11 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
     write_text(path, stream.getvalue())
 
 
-def write_manifest(path: Path, entries: Iterable[tuple[Sample, str]]) -> None:
-    """Each sample comes with the settings that made it."""
+def write_manifest(path: Path, entries: Iterable[tuple[Sample, str]], folder: Path) -> None:
+    """Each sample comes with the settings that made it. The manifest will lie in `folder`."""
     rows = [
         (
-            sample.path.relative_to(path.parent).as_posix(),
+            sample.path.relative_to(folder).as_posix(),
             "morph" if sample.is_morph else "bona_fide",
             "+".join(sample.people),
             sample.tool,

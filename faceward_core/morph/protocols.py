@@ -8,9 +8,8 @@ from itertools import combinations, product
 import numpy as np
 
 from faceward_core.metrics.biometric import ErrorCurve
-from faceward_core.morph.reader import FaceReader, labels_of
-from faceward_core.morph.samples import Sample, has_both_classes, people_in
-from faceward_core.morph.splits import split, without
+from faceward_core.morph.reader import FaceReader
+from faceward_core.morph.samples import Sample, has_both_classes, labels_of, people_in, split, without
 from faceward_core.morph.systems.interface import System
 from faceward_core.morph.systems.linear import fuse
 from faceward_core.progress import steps, tell
@@ -134,7 +133,7 @@ class Experiments:
             self._fitted[key] = (candidate.make(training), {})
         system, known = self._fitted[key]
         if new := [sample for sample in samples if sample not in known]:
-            known.update(zip(new, system.score(self.reader.faces(new)), strict=True))
+            known.update(zip(new, np.ravel(system.score(self.reader.faces(new))), strict=True))
         return np.array([known[sample] for sample in samples])
 
 

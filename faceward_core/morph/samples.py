@@ -1,10 +1,13 @@
-"""A labelled photo, and who is in it."""
+"""A labelled photo, who is in it, and splits by person, so that no face is on both sides."""
 
+import hashlib
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
+
+import numpy as np
 
 from faceward_core.errors import InputError
 from faceward_core.progress import steps, tell
@@ -25,12 +28,17 @@ class Sample:
 
 def person_name(text: str) -> str:
     """One spelling for one person. A spreadsheet turns 007 into 7, which must not make them two."""
-    name = unicodedata.normalize("NFKC", text.strip()).casefold()
+    # A manifest joins people with a plus, so no name may hold one.
+    name = unicodedata.normalize("NFKC", text.strip()).casefold().replace("+", "&")
     return name.lstrip("0").zfill(3) if name.isdecimal() else name
 
 
 def people_in(samples: Iterable[Sample]) -> frozenset[str]:
     return frozenset(person for sample in samples for person in sample.people)
+
+
+def labels_of(samples: Iterable[Sample]) -> np.ndarray:
+    return np.array([sample.is_morph for sample in samples], bool)
 
 
 def has_both_classes(samples: Iterable[Sample]) -> bool:
@@ -49,3 +57,29 @@ def each_usable(
             tell(f"left out {fault}")
             faults.append(fault)
     return results, faults
+
+
+DEV_SHARE = 0.25
+
+
+def dev_people(people: Iterable[str], seed: int = 0) -> frozenset[str]:
+    """A quarter of the people. Only their names and the seed decide which."""
+    ranked = sorted(set(people), key=lambda name: hashlib.sha256(f"{seed}/{name}".encode()).digest())
+    return frozenset(ranked[: round(len(ranked) * DEV_SHARE)])
+
+
+def without(samples: Iterable[Sample], people: Collection[str]) -> list[Sample]:
+    return [sample for sample in samples if not any(person in people for person in sample.people)]
+
+
+def split(
+    train: Sequence[Sample], test: Sequence[Sample], seed: int = 0, share_people: bool = False
+) -> tuple[list[Sample], list[Sample]]:
+    """What may be trained on and tested on, given two sets or the same set twice.
+
+    A person who is in both goes to the side that the training set's own split gives them, and a morph stays
+    only where all its people are. `share_people` is the paper's protocol, which keeps both sets whole.
+    """
+    shared = frozenset() if share_people else people_in(train) & people_in(test)
+    held_out = dev_people(people_in(train), seed) & shared
+    return without(train, held_out), without(test, shared - held_out)

@@ -31,5 +31,5 @@ class EdgeFlicker(_Control):
     method = "edges"
 
     def forward(self, frames: Frames) -> Tensor:
-        flip = (frames.ids % 2 * 2 - 1).to(frames.faces.device)[:, None, None, None]
+        flip = frames.faces.new_tensor(frames.ids % 2 * 2 - 1)[:, None, None, None]
         return torch.gradient(frames.faces, dim=2)[0].sign() * flip * self.epsilon / 255

@@ -10,12 +10,13 @@ from faceward_core.faces.alignment import Framing
 from faceward_core.faces.crops import Frames
 from faceward_core.protect.perturber import Perturber
 from faceward_core.swap.architectures import NetworkSpec
-from faceward_core.swap.network import Swapper, blend
+from faceward_core.swap.network import AnySwapper, Swapper, blend
 
 
 @dataclass(frozen=True)
 class DistortingSpec:
-    network: NetworkSpec
+    network: NetworkSpec | None
+    """None for a user's own swapper."""
     coverage: float
     steps: int
     step_size: float
@@ -42,10 +43,13 @@ class DistortingAttack(Perturber):
     spec: DistortingSpec
 
     def __init__(
-        self, spec: DistortingSpec, epsilon: float, seed: int, swapper: Swapper | None = None
+        self, spec: DistortingSpec, epsilon: float, seed: int, swapper: AnySwapper | None = None
     ) -> None:
-        super().__init__(spec, Framing(spec.network.size, spec.coverage), epsilon, seed)
-        self.swapper = swapper or Swapper(spec.network)
+        if swapper is None:
+            assert spec.network is not None
+            swapper = Swapper(spec.network)
+        super().__init__(spec, Framing(swapper.size, spec.coverage), epsilon, seed)
+        self.swapper = swapper
 
     def swap(self, faces: Tensor) -> Tensor:
         """The paper's H."""
@@ -59,7 +63,9 @@ class DistortingAttack(Perturber):
             clean_swapped = self.swap(faces).detach()
             adversarial = project(faces + noise, faces, radius)
             for _ in range(self.spec.steps):
-                loss = distortion_loss(self.swap(adversarial.requires_grad_()), clean_swapped).sum()
+                # A view, because autocast keeps its copy of any other leaf until the attack ends.
+                adversarial = adversarial.requires_grad_().view_as(faces)
+                loss = distortion_loss(self.swap(adversarial), clean_swapped).sum()
                 # Asking for the input's gradient alone skips those of the weights.
                 (gradient,) = torch.autograd.grad(loss, adversarial)
                 adversarial = descend(adversarial.detach(), gradient, faces, self.spec.step_size, radius)

@@ -8,12 +8,12 @@ from torch.nn import functional
 
 from faceward_core.faces.alignment import Framing
 from faceward_core.faces.crops import Frames
+from faceward_core.faces.motion import move
 from faceward_core.protect.perturber import Perturber
 from faceward_core.swap.architectures import NetworkSpec
 from faceward_core.swap.layers import Bottleneck, ShuffledOutput, chain, down, initialise, output_chain, up
 from faceward_core.swap.loss import face_loss
-from faceward_core.swap.motion import motion_grid, resample
-from faceward_core.swap.network import Swapper
+from faceward_core.swap.network import AnySwapper
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class OganSpec:
     """The paper's Psi, in pixels of a 256-pixel crop."""
 
 
-def adversarial_loss(swapper: Swapper, adversarial: Tensor, moved: Tensor, masks: Tensor) -> Tensor:
+def adversarial_loss(swapper: AnySwapper, adversarial: Tensor, moved: Tensor, masks: Tensor) -> Tensor:
     """Equation 6: A's autoencoder should turn the protected face into the moved one."""
     return face_loss(swapper.face(adversarial, "a"), moved, masks)
 
@@ -69,10 +69,7 @@ class OganGenerator(Perturber):
 
     def move(self, faces: Tensor, targets: Tensor) -> Tensor:
         """N(x): rotate, then shift."""
-        grid = motion_grid(
-            targets[:, 0] * self.spec.angle, targets[:, 1:] * self.spec.shift / 256, faces.shape[-1]
-        )
-        return resample(faces, grid)
+        return move(faces, targets[:, 0] * self.spec.angle, targets[:, 1:] * self.spec.shift / 256)
 
     def generate(self, faces: Tensor, targets: Tensor) -> Tensor:
         """G(x, N)."""
@@ -91,7 +88,12 @@ class OganGenerator(Perturber):
 
 
 def generator_loss(
-    generator: OganGenerator, swapper: Swapper, faces: Tensor, masks: Tensor, targets: Tensor, moved: Tensor
+    generator: OganGenerator,
+    swapper: AnySwapper,
+    faces: Tensor,
+    masks: Tensor,
+    targets: Tensor,
+    moved: Tensor,
 ) -> Tensor:
     """One batch of the sum in equation 7."""
     return adversarial_loss(swapper, generator.generate(faces, targets), moved, masks)

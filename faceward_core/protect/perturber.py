@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from faceward_core.devices import no_autocast
 from faceward_core.faces.alignment import Framing
 from faceward_core.faces.crops import Frames
 
@@ -22,16 +23,23 @@ class Budget:
     """How far below 10 the face's JOD may fall before encoding; see `application.allowed_share`."""
 
     def enforce(self, levels: Tensor, regions: Tensor) -> Tensor:
-        """The only way out for a change of (3, height, width), whatever made it.
+        """The only way out for a change of (..., 3, height, width), whatever made it.
 
-        `regions` is (count, height, width) weights; the RMS limit holds over each.
+        `regions` is (..., count, height, width) weights; the RMS limit holds over each.
         """
-        levels = levels.nan_to_num(0).clamp_(-self.peak, self.peak)
+        levels = levels.nan_to_num(0).clamp(-self.peak, self.peak)
         if self.rms >= self.peak:
             return levels
-        weights = regions.flatten(1)
-        power = (weights @ (levels * levels).flatten(1).T).mean(1) / weights.sum(1).clamp(min=1e-6)
-        return levels.mul_(torch.clamp(self.rms / power.max().sqrt(), max=1))
+        weights = regions.flatten(-2)
+        power = (weights @ levels.square().mean(-3).flatten(-2)[..., None])[..., 0] / weights.sum(-1).clamp(
+            min=1e-6
+        )
+        return levels * (self.rms * power.amax(-1).clamp(min=self.rms**2).rsqrt())[..., None, None, None]
+
+
+def face_regions(masks: Tensor) -> Tensor:
+    """ "Over the face" can mean its outline or its box; the budget holds for both."""
+    return torch.cat([masks, masks.amax(2, keepdim=True) * masks.amax(3, keepdim=True)], 1)
 
 
 MAX_EPSILON = 64
@@ -40,11 +48,15 @@ MAX_EPSILON = 64
 class Perturber(nn.Module):
     """Maps aligned faces to the change to add to them, in the pictures' units of 0..1.
 
-    `spec` is a dataclass that, with the weights, `epsilon` and `seed`, rebuilds the perturber.
+    Whatever `forward` returns is held to `budget`. `spec` is a dataclass of the method's own settings, or None.
     """
 
     method: ClassVar[str]
     spec_type: ClassVar[type]
+
+    def __init_subclass__(cls) -> None:
+        if "method" not in vars(cls):
+            cls.method = cls.__name__
 
     def __init__(self, spec: Any, framing: Framing, epsilon: float, seed: int) -> None:
         super().__init__()
@@ -63,7 +75,9 @@ class Perturber(nn.Module):
         raise NotImplementedError
 
     def protect(self, frames: Frames) -> Tensor:
-        return (frames.faces + self(frames)).clamp(0, 1)
+        with no_autocast(frames.faces.device):
+            levels = self.budget.enforce(255 * self(frames).float(), face_regions(frames.masks))
+        return (frames.faces + levels / 255).clamp(0, 1)
 
     def draw(self, frames: Frames, sample: Callable[[np.random.Generator], np.ndarray]) -> Tensor:
         """Random numbers that stay fixed for each face, whichever batch or process it is in."""

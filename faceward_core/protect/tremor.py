@@ -16,13 +16,13 @@ from kornia.filters import gaussian_blur2d
 from torch import Tensor, nn
 from torch.nn import functional
 
-from faceward_core.devices import full_precision
+from faceward_core.devices import no_autocast
 from faceward_core.faces.alignment import Framing
 from faceward_core.faces.crops import Frames
+from faceward_core.faces.motion import move
 from faceward_core.media.planes import rgb_to_yuv_matrix
-from faceward_core.protect.perturber import Budget, Perturber
-from faceward_core.swap.motion import motion_grid, resample
-from faceward_core.swap.network import Swapper, blend
+from faceward_core.protect.perturber import Budget, Perturber, face_regions
+from faceward_core.swap.network import AnySwapper, blend
 
 PEAK_PER_EPSILON = 2
 JOD_LOSS_PER_EPSILON = 0.205
@@ -52,9 +52,9 @@ class TremorSpec:
     """The weights of the two parts."""
     holds: tuple[int, ...]
     """For how many frames a sign is kept; drawn from these for each up-and-down."""
-    cells: int | None = None
-    """The pattern's side; without it, half the crop's."""
-    masking: bool = False
+    cells: int
+    """The pattern's side."""
+    masking: bool
     """Whether texture beside the face may carry the full peak."""
 
     def __post_init__(self) -> None:
@@ -62,7 +62,7 @@ class TremorSpec:
             raise ValueError("anchor and pattern cannot be negative, or both 0")
         if not self.holds or not all(1 <= hold <= 100 for hold in self.holds):
             raise ValueError("holds must be numbers of frames from 1 to 100")
-        if self.cells is not None and not 1 <= self.cells <= self.framing.size:
+        if not 1 <= self.cells <= self.framing.size:
             raise ValueError("cells must be from 1 to the network's size")
 
 
@@ -73,8 +73,7 @@ class TremorGenerator(Perturber):
 
     def __init__(self, spec: TremorSpec, epsilon: float, seed: int) -> None:
         super().__init__(spec, spec.framing, epsilon, seed)
-        side = spec.cells or spec.framing.size // 2
-        self.pattern = nn.Parameter(0.1 * torch.randn(1, 3, side, side))
+        self.pattern = nn.Parameter(0.1 * torch.randn(1, 3, spec.cells, spec.cells))
 
     @property
     def budget(self) -> Budget:
@@ -99,7 +98,7 @@ class TremorGenerator(Perturber):
         """Every up has a down of equal length, since a slow drift would show. There is no period to filter out."""
         holds = np.random.default_rng(self.seed).choice(self.spec.holds, RHYTHM_FRAMES // 2).repeat(2)
         rhythm = np.resize([1.0, -1.0], len(holds)).repeat(holds)
-        signs = torch.tensor(rhythm[frames.ids.numpy() % len(rhythm)], dtype=torch.float32)
+        signs = torch.tensor(rhythm[frames.ids % len(rhythm)], dtype=torch.float32)
         return signs.to(frames.faces.device, non_blocking=True)[:, None, None, None]
 
     def forward(self, frames: Frames) -> Tensor:
@@ -107,7 +106,7 @@ class TremorGenerator(Perturber):
 
     def _fill(self, levels: Tensor, masks: Tensor) -> Tensor:
         """Scale to use the whole budget over the face's outline and over its box."""
-        regions = torch.cat([masks, masks.amax(2, keepdim=True) * masks.amax(3, keepdim=True)], 1)
+        regions = face_regions(masks)
         for _ in range(2):  # clipping the peaks frees some energy
             power = (levels.square().mean(1, keepdim=True) * regions).sum((2, 3)) / (
                 regions.sum((2, 3)) + 1e-6
@@ -138,17 +137,17 @@ def after_codec(levels: Tensor) -> Tensor:
     return _mix_channels(np.linalg.inv(matrix), planes * energy / (energy + DEAD_ZONE**2))
 
 
-def shake(swapper: Swapper, faces: Tensor, levels: Tensor, dice: Tensor) -> Tensor:
+def shake(swapper: AnySwapper, faces: Tensor, levels: Tensor, dice: Tensor) -> Tensor:
     """For each face, the mean squared distance between its swaps on an up frame and on a down frame."""
     angle, right, down, zoom = ((dice[:, :4] * 2 - 1) * dice.new_tensor(OTHER_FRAMING)).unbind(1)
-    grid = motion_grid(angle, torch.stack([right, down], 1), faces.shape[-1], 1 + zoom)
-    framed, change = resample(torch.cat([faces, after_codec(levels) / 255], 1), grid).chunk(2, 1)
+    both = torch.cat([faces, after_codec(levels) / 255], 1)
+    framed, change = move(both, angle, torch.stack([right, down], 1), 1 + zoom).chunk(2, 1)
     swaps = blend(swapper(torch.cat([framed + change, framed - change]), "b"), framed.repeat(2, 1, 1, 1))
     return torch.sub(*swaps.chunk(2)).square().mean((1, 2, 3))
 
 
 def tremor_loss(
-    generator: TremorGenerator, swapper: Swapper, frames: Frames, dice: Tensor, caution: float
+    generator: TremorGenerator, swapper: AnySwapper, frames: Frames, dice: Tensor, caution: float
 ) -> Tensor:
     """Logarithms make the trade between the two terms the same for any face and any swapper."""
     levels = generator.upward(frames.faces, frames.masks)
@@ -162,5 +161,5 @@ def _mix_channels(matrix: np.ndarray, pictures: Tensor) -> Tensor:
 
 def _blur(pictures: Tensor, share: float) -> Tensor:
     sigma = share * pictures.shape[-1]
-    with full_precision(pictures.device):
+    with no_autocast(pictures.device):
         return gaussian_blur2d(pictures, 2 * int(2.5 * sigma) + 1, (sigma, sigma))

@@ -16,7 +16,7 @@ from faceward_core.forgery.forger import Forgery
 from faceward_core.forgery.results import Evaluation, route_name
 from faceward_core.media.encoding import write_pictures
 from faceward_core.media.photos import write_photo
-from faceward_core.media.routes import ROUTES
+from faceward_core.media.routes import find_route
 from faceward_core.metrics.temporal import e_tmp
 from faceward_core.report.captions import captioned
 from faceward_core.report.page import data_uri, render
@@ -69,7 +69,7 @@ def evaluation_page(
             differences=_pictures(amplified, scratch, zoom=2),
             gain=DIFFERENCE_GAIN,
             flicker=_flicker_plot(forgery, rate),
-            routes={route_name(route): ROUTES[route].description for route in result.routes},
+            routes={route_name(route): find_route(route).description for route in result.routes},
         )
 
 

@@ -6,9 +6,9 @@ from scipy.ndimage import gaussian_filter
 
 from faceward_core.media.pixels import blur, encode_jpeg, resize, to_grey, to_uint8
 from faceward_core.morph.faces import Face
-from faceward_core.morph.spectrum import log_spectrum
 from faceward_core.morph.systems.default import DefaultSystem
 from faceward_core.morph.systems.interface import System
+from faceward_core.morph.systems.linear import log_spectrum
 from faceward_core.report.page import data_uri
 
 _SIDE = 256

@@ -1,5 +1,6 @@
 """The OGAN paper's tables, with our figures beside the published ones."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -31,7 +32,9 @@ class Cell:
 
     @property
     def name(self) -> str:
-        return f"{self.architecture}_{self.target}_{self.trained_on or 'excluded'}"
+        # A method may be the path of a config.
+        method = re.sub(r"[^\w.-]+", "-", self.trained_on or "excluded")
+        return f"{self.architecture}_{self.target}_{method}"
 
 
 def study_tables(rows: Sequence[Row], iterations: int, first_architecture: str) -> str:

@@ -1,4 +1,4 @@
-"""The paper's three swappers as a table, and how to scale them down."""
+"""The paper's three swappers and our three narrow ones as a table, and how to scale them down."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -40,6 +40,11 @@ def _dfl_h128(code: int) -> Layout:
     return Layout(_plain(128, 256, 512, 1024), Stem(code, code), decoder, decoder)
 
 
+def _narrow(encoder: Stages, stem: Stem, face: Stages) -> Layout:
+    decoder = DecoderLayout(face, _plain(8, 4, 4))
+    return Layout(encoder, stem, decoder, decoder)
+
+
 _SAE_DECODER = DecoderLayout([(504, 2), (252, 2), (126, 2)], _plain(168, 84, 42))
 
 LAYOUTS = {
@@ -53,6 +58,10 @@ LAYOUTS = {
         a=DecoderLayout(_plain(341, 170, 85), _plain(384, 192, 96), Stem(938, 512, 1)),
         b=DecoderLayout([(512, 2), (256, 2), (128, 0)], _plain(384, 192, 96), Stem(1408, 768, 1)),
     ),
+    # For 64 pixels on a CPU. Scaling the others down that far leaves a code too short for a face.
+    "narrow": _narrow(_plain(16, 32, 64, 128), Stem(128, 64), _plain(64, 32, 8)),
+    "narrow-deep": _narrow([(16, 0), (24, 0), (48, 1), (96, 1)], Stem(96, 48, 1), _plain(48, 24, 8)),
+    "narrow-residual": _narrow(_plain(24, 32, 64, 96), Stem(112, 64, 1), [(48, 1), (24, 0), (16, 0)]),
 }
 
 
@@ -68,7 +77,9 @@ class NetworkSpec:
             narrow network learn a clean swap in a thousand iterations.
     """
 
-    architecture: Literal["dfl-h128", "dfl-h128-full", "dfl-sae", "realface"] = "dfl-h128"
+    architecture: Literal[
+        "dfl-h128", "dfl-h128-full", "dfl-sae", "realface", "narrow", "narrow-deep", "narrow-residual"
+    ] = "dfl-h128"
     size: int = 128
     width: float = 1.0
     quick_start: bool = False

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 import torch
 from torch import Tensor, nn
 
+from faceward_core.errors import UsageError
 from faceward_core.swap.architectures import DecoderLayout, NetworkSpec, Stem
 from faceward_core.swap.layers import Bottleneck, chain, down, initialise, output_chain, up
 
@@ -38,10 +39,52 @@ class Decoder(nn.Module):
         return Prediction(_squash(self.face(features)), _squash(self.mask(features)))
 
 
-class Swapper(nn.Module):
+class AnySwapper(nn.Module):
+    """What training and attacks need of a swapper: `forward`, and `size`, the side of its crops."""
+
+    size: int
+
+    def forward(self, faces: Tensor, person: Person) -> Prediction:
+        """The paper's f_A or f_B."""
+        raise NotImplementedError
+
+    def face(self, faces: Tensor, person: Person) -> Tensor:
+        return self(faces, person).face
+
+    def both(self, a: Tensor, b: Tensor) -> tuple[Prediction, Prediction]:
+        return self(a, "a"), self(b, "b")
+
+    def autoencoder_parameters(self, person: Person) -> list[nn.Parameter]:
+        """It may list more: an optimizer leaves alone what gets no gradient."""
+        return list(self.parameters())
+
+
+class PluggedSwapper(AnySwapper):
+    """A user's network."""
+
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        if not isinstance(size := getattr(network, "size", None), int):
+            raise ValueError(f"{type(network).__name__} needs an attribute `size`, the side of its crops")
+        self.network, self.size = network, size
+
+    def forward(self, faces: Tensor, person: Person) -> Prediction:
+        outputs = self.network(faces, person)
+        shapes = [faces.shape, (len(faces), 1, *faces.shape[2:])]
+        if isinstance(outputs, Tensor) or [output.shape for output in outputs] != shapes:
+            name = type(self.network).__name__
+            raise UsageError(
+                f"{name}.forward must return a face of the input's shape and a mask of one channel"
+            )
+        return Prediction(*(output.float() for output in outputs))
+
+
+class Swapper(AnySwapper):
+    """An architecture of the table."""
+
     def __init__(self, spec: NetworkSpec) -> None:
         super().__init__()
-        self.spec = spec
+        self.spec, self.size = spec, spec.size
         stages = spec.stages(spec.layout.encoder)
         stem, channels = _stem(spec, stages[-1][0], spec.layout.stem)
         self.encoder = chain(down, 3, stages).extend(stem)
@@ -59,8 +102,12 @@ class Swapper(nn.Module):
         return self.encoder(faces.contiguous(memory_format=torch.channels_last))
 
     def forward(self, faces: Tensor, person: Person) -> Prediction:
-        """The paper's f_A or f_B."""
         return self.decoder(person)(self.encode(faces))
+
+    def both(self, a: Tensor, b: Tensor) -> tuple[Prediction, Prediction]:
+        """With one pass through the shared encoder."""
+        code_a, code_b = self.encode(torch.cat([a, b])).split([len(a), len(b)])
+        return self.decoder_a(code_a), self.decoder_b(code_b)
 
     def face(self, faces: Tensor, person: Person) -> Tensor:
         """The face output alone, which saves the mask head's work."""

@@ -5,13 +5,14 @@ import pytest
 from matplotlib.cbook import get_sample_data
 
 from faceward_core.media.photos import read_photo, write_photo
-from faceward_core.morph.making.toy import TOY, resolve_toy
+from faceward_core.media.samples import resolve
+from faceward_core.morph.making.toy import PORTRAIT_SETS, TOY
 
 
 @pytest.fixture(scope="session")
 def toy():
     """The folder of the built-in labelled set."""
-    return resolve_toy(TOY).parent
+    return resolve(TOY, PORTRAIT_SETS).parent
 
 
 @pytest.fixture(scope="session")

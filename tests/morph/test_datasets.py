@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 from faceward_core.errors import InputError
 from faceward_core.morph.datasets import read_dataset
 from faceward_core.morph.manifest import read_manifest, write_manifest
-from faceward_core.morph.samples import Sample, people_in, person_name
-from faceward_core.morph.splits import split
+from faceward_core.morph.samples import Sample, people_in, person_name, split
 
 
 @pytest.mark.parametrize(
@@ -93,7 +92,7 @@ def test_bad_manifest_names_the_cause(lay_out, content, cause):
 def test_formulas_stay_text_and_come_back(lay_out):
     root = lay_out("=sum.jpg")
     sample = Sample(root / "=sum.jpg", False, ("@ann",))
-    write_manifest(root / "manifest.csv", [(sample, "")])
+    write_manifest(root / "manifest.csv", [(sample, "")], root)
     assert "\n'=sum.jpg,bona_fide,'@ann," in (root / "manifest.csv").read_text()
     assert read_manifest(root / "manifest.csv") == [sample]
 

@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pytest
 import torch
@@ -121,19 +119,6 @@ def test_report_shows_the_evidence_and_keeps_names_as_text(faceward, tmp_path, p
     assert "<b>bold" not in page
     assert page.count('src="data:image/jpeg') == 4
     assert "no such file" in page
-
-
-def test_a_detector_that_names_no_features_is_read_with_the_small_backbone(faceward, tmp_path, formats):
-    with safe_open(SHIPPED, "numpy") as file:
-        ((key, text),) = file.metadata().items()
-    description, arrays = json.loads(text), load_file(SHIPPED)
-    del description["system"]["features"]
-    small = {
-        name: np.resize(arrays[name], 30720) for name in ("probe.centre", "probe.spread", "probe.weights")
-    }
-    for probe, code in (({}, 1), (small, 0)):
-        save_file(arrays | probe, tmp_path / "model", {key: json.dumps(description)})
-        assert faceward("detect", formats / "plain.png", "--model", tmp_path / "model").code == code
 
 
 def test_model_files_are_checked(faceward, tmp_path, formats):

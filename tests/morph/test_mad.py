@@ -13,7 +13,7 @@ from faceward_core.media.photos import read_photo, write_photo
 from faceward_core.metrics.biometric import ErrorCurve
 from faceward_core.morph.datasets import read_dataset
 from faceward_core.morph.faces import read_face
-from faceward_core.morph.systems.progan import ProganSystem
+from faceward_core.morph.systems.cnn import ProganSystem
 
 
 @pytest.fixture

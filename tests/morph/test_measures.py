@@ -8,8 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 from faceward_core.metrics.biometric import ErrorCurve, intervals_by_person
 from faceward_core.morph.lbp import PATTERNS, Pattern, lbp_histogram, lbp_labels
-from faceward_core.morph.spectrum import spectral_profile
-from faceward_core.morph.systems.linear import fuse
+from faceward_core.morph.systems.linear import fuse, spectral_profile
 
 SKIMAGE_METHODS = {"raw": "default", "uniform": "nri_uniform", "ri": "ror", "riu2": "uniform"}
 BINS = {

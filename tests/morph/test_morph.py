@@ -10,9 +10,9 @@ from diffusers import AutoencoderKL
 
 from faceward_core.media.photos import read_encoding, read_photo
 from faceward_core.morph.datasets import read_dataset
-from faceward_core.morph.making.deep import LatentMixer
+from faceward_core.morph.making.morpher import LatentMixer
 from faceward_core.morph.making.warping import Portrait, warp
-from faceward_core.morph.splits import dev_people, split
+from faceward_core.morph.samples import dev_people, split
 
 
 @pytest.fixture
@@ -88,3 +88,11 @@ def test_real_morphs_match_both_people_and_are_detected(faceward, data_folder, t
     accused = [Path(finding["path"]).parent.name for finding in findings if finding["verdict"] == "morph"]
     assert accused.count("bona_fide") <= 1
     assert accused.count("morph_whole") + accused.count("morph_spliced") >= 12
+
+
+def test_a_plus_in_a_name_gives_a_set_that_can_be_read(faceward, photos, tmp_path):
+    (photos / "deeper/toy0.jpg").rename(photos / "ann+bob.jpg")
+    assert faceward("morph", photos, "-o", tmp_path / "set", "--deep=0", "--landmark=8").code == 0
+    samples = read_dataset([tmp_path / "set"])
+    assert {len(sample.people) - sample.is_morph for sample in samples} == {1}
+    assert len({person for sample in samples for person in sample.people}) == 8

@@ -1,5 +1,6 @@
 """Algorithm 1's updates, watched from outside while train.py runs."""
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import given
@@ -7,8 +8,9 @@ from hypothesis import strategies as st
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from datamodules.augmentation import Augmentation
-from datamodules.draws import Draws
-from faceward_core.swap.schedule import Schedule
+from datamodules.faces import FacePair, PairNeeds
+from faceward_core.faces.alignment import Framing
+from faceward_core.swap.training import Schedule
 from lightning_modules.face_swap import FaceSwap
 
 PARTS = {"swapper.encoder": "E", "swapper.decoder_a": "A", "swapper.decoder_b": "B", "perturber": "G"}
@@ -66,25 +68,26 @@ def test_tremor_alternates_pattern_and_swapper(train, updates):
 
 
 def test_equation_10_the_swapper_trains_on_perturbed_frames(train, monkeypatch):
-    inputs, augment = [], Augmentation.__call__
-    monkeypatch.setattr(Augmentation, "__call__", lambda *args: inputs.append(args[1]) or augment(*args))
+    inputs, augment = [], Augmentation.examples
+    monkeypatch.setattr(Augmentation, "examples", lambda *args: inputs.append(args[1]) or augment(*args))
     options = ["--model.iterations=0", "--model.epochs=1", "--data.max_crops=10", "--data.batch_size=10"]
     cli = train("fit", "--config=ogan/smoke", *options)
-    clean = cli.datamodule.pool[cli.datamodule.train_dataloader()[0].indices[0], :3] / 255
+    clean = cli.datamodule.pool[cli.datamodule.draw(0).indices[0], :3] / 255
     assert 0.1 < (inputs[-1] - clean).abs().max() * 255 <= 2.001
 
 
 @given(st.integers(1, 30), st.integers(0, 30), st.sampled_from([2, 4, 8]), st.integers(0, 3))
 def test_each_epoch_covers_the_protected_frames_and_then_the_rest(protected, rest, batch_size, pretraining):
-    settings = (Schedule(pretraining, 2), protected, rest, 5, batch_size, 7)
-    draws = list(Draws(*settings))[pretraining:]
+    class Pair(FacePair):
+        needs = PairNeeds(Framing(), Schedule(pretraining, 2))
+
+    data = Pair(batch_size=batch_size)
+    data.counts = (protected, rest, 5)
+    draws = [data.draw(step) for step in range(pretraining, data.epoch_length())]
     for epoch in (draws[: len(draws) // 2], draws[len(draws) // 2 :]):
-        flags = [draw.protected for draw in epoch]
-        assert flags == sorted(flags, reverse=True)
-        for flag, expected in ((True, range(protected)), (False, range(protected, protected + rest))):
-            assert {i for draw in epoch if draw.protected == flag for i in draw.indices[0].tolist()} == set(
-                expected
-            )
+        a = np.concatenate([draw.indices[0] for draw in epoch])
+        assert list(a >= protected) == sorted(a >= protected)
+        assert set(a) == set(range(protected + rest))
     assert all(draw.indices[1].min() >= protected + rest for draw in draws)
-    halves = [Draws(*settings, rank, 2)[pretraining] for rank in (0, 1)]
+    halves = [data.draw(pretraining, rank, 2) for rank in (0, 1)]
     assert torch.equal(torch.stack([half.dice for half in halves], 2).flatten(1, 2), draws[0].dice)

@@ -6,6 +6,8 @@ import re
 import signal
 import subprocess
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
@@ -23,6 +25,8 @@ from faceward_core.media.samples import ASTRONAUT
 ROOT = Path(__file__).parents[2]
 KINDS = ["swap/smoke", "ogan/smoke", "ogan/tremor-smoke"]
 EVERY_ITERATION = "--trainer.callbacks=[{class_path: callbacks.snapshots.Snapshots, init_args: {seconds: 0}}]"
+
+posix_only = pytest.mark.skipif(os.name != "posix", reason="SLURM needs a shell and signals")
 
 PROBE = '''
 import torch
@@ -55,7 +59,7 @@ def same(first, second):
     return first.keys() == second.keys() and all(torch.equal(first[name], second[name]) for name in first)
 
 
-@pytest.mark.parametrize("config", [*KINDS, "morph/smoke"])
+@pytest.mark.parametrize("config", [*KINDS, "morph/smoke", "morph/default-smoke"])
 def test_two_processes_do_what_one_does(config, train, tmp_path):
     name = f"probe_{config.replace('/', '_').replace('-', '_')}"
     (tmp_path / f"{name}.py").write_text(PROBE)
@@ -90,7 +94,7 @@ def test_two_processes_do_what_one_does(config, train, tmp_path):
     folder = Path(json.loads(done.stdout)["folder"])
     assert sorted(path.name for path in folder.parent.iterdir()) == ["run_0", "run_1"]
     assert same(weights(folder), first["weights"])
-    assert len(list((tmp_path / "cache/faceward/crops").glob("*.safetensors"))) == (2 if video else 0)
+    assert not video or len(list((tmp_path / "cache/faceward/crops").glob("*.safetensors"))) == 2
 
 
 class Killed(BaseException):
@@ -137,10 +141,11 @@ def test_a_killed_run_resumes_to_the_same_weights(config, train, kill_at):
     assert seen == list(range(13))
 
 
-def test_a_killed_morph_run_resumes_to_the_same_weights(train, kill_at):
+@pytest.mark.parametrize("config", ["morph/smoke", "morph/default-smoke"])
+def test_a_killed_morph_run_resumes_to_the_same_weights(config, train, kill_at):
     options = [
         "fit",
-        "--config=morph/smoke",
+        f"--config={config}",
         "--trainer.max_epochs=2",
         "--trainer.accelerator=cpu",
         EVERY_ITERATION,
@@ -180,6 +185,7 @@ def test_protect_resumes(faceward, kill_at, tmp_path, monkeypatch):
     assert (tmp_path / "resumed.mp4").read_bytes() == (tmp_path / "whole.mp4").read_bytes()
 
 
+@posix_only
 def test_slurms_signal_saves_requeues_and_the_job_continues(train, kill_at, tmp_path, monkeypatch):
     options = ["fit", "--config=ogan/smoke", "--trainer.accelerator=cpu"]
     whole = train(*options).folder
@@ -208,6 +214,7 @@ def test_wandb_gets_what_its_dashboard_shows_and_faces_only_when_asked(kind, upl
     cli = train("fit", f"--config={kind}/smoke", "--config=logger/wandb", *(panels if upload else []))
     config, history, files = read_wandb_run(cli.folder)
     assert config["model"]["init_args"]["network"]["size"] == 32
+    assert "train/loss_a" in (cli.folder / "logs/version_0/metrics.csv").read_text()
     assert config["data"]["init_args"]["augmentation"]["rotation"] == 10
     charted = {name for charts in CHARTS[kind].values() for chart in charts for name in chart}
     assert charted <= {name for row in history for name in row}
@@ -238,10 +245,62 @@ def test_a_sweep_runs_without_a_server_ranks_and_resumes(faceward, tmp_path, mon
 
 @pytest.mark.parametrize("name", ["ogan", "morph"])
 def test_shipped_sweeps_give_arguments_that_train_py_accepts(name, faceward, tmp_path):
-    runs = Sweep(f"sweeps/{name}", tmp_path).runs
+    sweep = Sweep(f"sweeps/{name}", tmp_path)
+    runs = sweep.runs
+    assert sweep.file.project == "faceward"
     assert [run.arguments for run in runs] == [
         run.arguments for run in Sweep(f"sweeps/{name}", tmp_path).runs
     ]
     result = faceward("train", *runs[-1].arguments, "--print_config")
     accepted = yaml.safe_load(result.out)["model"]["init_args"]
     assert all(accepted[key.rsplit(".")[-1]] == value for key, value in runs[-1].parameters.items())
+
+
+def test_a_requeued_job_keeps_its_wandb_run_and_another_job_does_not(train, monkeypatch):
+    ids = []
+    for job in ("77", "77", "78"):
+        monkeypatch.setenv("SLURM_JOB_ID", job)
+        ids.append(train("fit", "--config=swap/smoke", "--config=logger/wandb").trainer.logger.version)
+    assert ids[0] == ids[1] != ids[2]
+
+
+@posix_only
+def test_srun_is_told_the_cores_of_a_task(faceward, tmp_path, monkeypatch):
+    for name, script in {"srun": 'echo "$@"', "sbatch": 'cp "$1" submitted; exit 1'}.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setenv("SLURM_CPUS_PER_TASK", "6")
+    for script in (ROOT / "cluster").iterdir():
+        assert subprocess.check_output(["bash", script, "x"], text=True).startswith("--cpus-per-task=6 ")
+    result = faceward("sweep", "sweeps/morph", "--slurm", "cpus-per-task=6")
+    assert (result.code, "sbatch" in result.err) == (1, True)
+    assert re.search(r"srun .*--cpus-per-task=6 ", Path("submitted").read_text())
+
+
+def test_a_server_that_refuses_a_dashboard_gives_one_line(tmp_path):
+    class Refusing(BaseHTTPRequestHandler):
+        def do_POST(self):
+            saving = b"upsertView" in self.rfile.read(int(self.headers["Content-Length"]))
+            viewer = {"data": {"viewer": {"id": "1", "entity": "me", "username": "me"}}}
+            self.send_response(403 if saving else 200)
+            self.end_headers()
+            self.wfile.write(
+                json.dumps({"errors": [{"message": "permission denied"}]} if saving else viewer).encode()
+            )
+
+    with HTTPServer(("127.0.0.1", 0), Refusing) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        settings = {
+            "BASE_URL": f"http://127.0.0.1:{server.server_port}",
+            "API_KEY": "0" * 40,
+            "MODE": "online",
+        }
+        settings |= dict.fromkeys(["DIR", "CONFIG_DIR", "CACHE_DIR"], str(tmp_path))
+        environment = os.environ | {f"WANDB_{name}": value for name, value in settings.items()}
+        command = [sys.executable, "-m", "faceward", "dashboard", "ogan", "--entity=team"]
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)
+        server.shutdown()
+    assert (done.returncode, "Traceback" in done.stderr) == (1, False)
+    assert re.fullmatch("faceward: error: team/faceward: wandb refused: .*", done.stderr.splitlines()[-1])

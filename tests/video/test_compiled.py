@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 import torch
 
-from lightning_modules import face_swap
+from faceward_core import devices
 
 OPTIONS = ["fit", "--config=ogan/smoke", "--model.iterations=6", "--model.epochs=1", "--trainer.devices=1"]
 
@@ -15,7 +15,7 @@ def test_results_stay_as_good(fast, train, monkeypatch):
     if not torch.cuda.is_available():
         # The same graphs are traced, but without minutes of C++ compilation.
         monkeypatch.setattr(torch, "compile", partial(torch.compile, backend="aot_eager"))
-    face_swap._compiled.cache_clear()
+    devices._compile.cache_clear()
     plain, other = (train(*OPTIONS, "--trainer.precision=32-true", *extra) for extra in ([], [fast]))
     assert other.trainer.callback_metrics["val/loss_a"].item() == pytest.approx(
         plain.trainer.callback_metrics["val/loss_a"].item(), rel=0.02

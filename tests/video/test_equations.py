@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import given
@@ -14,9 +15,15 @@ from faceward_core.metrics.temporal import e_tmp, s_tmp, video_steps
 from faceward_core.protect.distorting import DistortingAttack, DistortingSpec, descend, distortion_loss
 from faceward_core.protect.ogan import OganGenerator, OganSpec, adversarial_loss, generator_loss
 from faceward_core.swap.architectures import NetworkSpec
-from faceward_core.swap.batches import Examples
 from faceward_core.swap.layers import ShuffledOutput
-from faceward_core.swap.loss import autoencoder_loss, face_loss, mask_loss, pair_losses, reconstruction_loss
+from faceward_core.swap.loss import (
+    Examples,
+    autoencoder_loss,
+    face_loss,
+    mask_loss,
+    pair_losses,
+    reconstruction_loss,
+)
 from faceward_core.swap.network import Prediction, Swapper, blend
 
 TINY = NetworkSpec("dfl-h128", 16, 0.03)
@@ -28,7 +35,7 @@ def row(*values):
 
 def frames(count=3, size=16):
     faces = torch.rand(count, 3, size, size, generator=torch.Generator().manual_seed(0))
-    return Frames(faces, torch.ones(count, 1, size, size), torch.arange(count))
+    return Frames(faces, torch.ones(count, 1, size, size), np.arange(count))
 
 
 def flat_swapper():

@@ -17,6 +17,7 @@ from faceward_core.faces.alignment import (
     paste_crop,
 )
 from faceward_core.faces.crops import Crops, Frames
+from faceward_core.faces.extraction import thinned
 from faceward_core.faces.shape import AVERAGE_SHAPE, bounding_box, face_mask, pixel_window
 from faceward_core.media.planes import Change, add_change, plane_arrays
 from faceward_core.media.video import to_picture
@@ -90,23 +91,24 @@ def test_a_change_arrives_unbiased_in_any_colour_space_and_nowhere_else(rgb, cor
 def test_augmentation_moves_face_and_mask_together_and_warps_only_the_input(seed):
     dice = torch.rand(4, DICE, generator=torch.Generator().manual_seed(seed))
     masks = torch.from_numpy(face_mask(Framing(32).template, 32, 32)).expand(4, 1, 32, 32)
-    inputs, faces, moved = Augmentation(lightness=0, colour=0, clahe=0)(
+    inputs, faces, moved = Augmentation(lightness=0, colour=0, clahe=0).examples(
         masks.expand(-1, 3, -1, -1), masks, dice
     )
     assert torch.allclose(faces[:, :1], moved)
     assert not torch.allclose(moved, masks) and not torch.allclose(inputs, faces)
     photos = torch.rand(4, 3, 32, 32, generator=torch.Generator().manual_seed(seed))
-    batch, alone = Augmentation()(photos, masks, dice), Augmentation()(photos[2:3], masks[:1], dice[2:3])
+    batch, alone = (
+        Augmentation().examples(photos, masks, dice),
+        Augmentation().examples(photos[2:3], masks[:1], dice[2:3]),
+    )
     assert torch.allclose(batch.inputs[2:3], alone.inputs, atol=1e-4)
     assert batch.inputs.min() >= 0 and batch.inputs.max() <= 1.0001
 
 
 @given(seeds, st.integers(0, 2**50))
 def test_tremors_rhythm_never_drifts_and_survives_dropped_frames(seed, first):
-    generator = TremorGenerator(TremorSpec(Framing(32), 1, 0.6, (1, 2, 2, 2, 2)), 2, seed)
-    signs = generator.signs(
-        Frames(torch.zeros(1), torch.zeros(1), torch.arange(first, first + 300))
-    ).flatten()
+    generator = TremorGenerator(TremorSpec(Framing(32), 1, 0.6, (1, 2, 2, 2, 2), 16, True), 2, seed)
+    signs = generator.signs(Frames(torch.zeros(1), torch.zeros(1), np.arange(first, first + 300))).flatten()
     assert signs.cumsum(0).abs().max() <= 2
     assert min(signs[start::stride].diff().abs().mean() for start in (0, 1) for stride in (1, 2, 3, 4)) > 0.1
 
@@ -120,3 +122,11 @@ def test_tremor_keeps_its_full_peak_off_plain_backgrounds(seed):
     masks[..., 28:36, 28:36] = 1
     levels = generator.upward(faces, masks).abs()
     assert levels[..., 50:].max() <= 2 < levels[..., :16].max() <= 4
+
+
+@given(st.integers(1, 3000), st.integers(2, 500), st.floats(0, 1, exclude_max=True))
+def test_thinning_uses_its_share_and_leaves_no_long_gap(count, limit, phase):
+    places = thinned(count, limit, phase)
+    assert 0.7 * min(count, limit) <= len(places) <= limit
+    assert places[0] >= 0 and places[-1] < count
+    assert max(np.diff([0, *places, count])) <= count / np.ceil(limit / 10) + 1

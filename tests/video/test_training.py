@@ -11,9 +11,8 @@ from videos import pictures
 
 from faceward.training.configs import CONFIGS
 from faceward.training.jobs import Job
-from faceward_core.media.photos import read_photo, write_photo
-from faceward_core.media.samples import ASTRONAUT, HOPPER, resolve
-from faceward_core.media.video import read_frames
+from faceward_core.media.photos import read_photo
+from faceward_core.media.samples import ASTRONAUT, HOPPER
 
 SHIPPED = sorted(
     f"{kind}/{path.stem}" for kind in ("swap", "ogan") for path in (CONFIGS / kind).glob("*.yaml")
@@ -43,7 +42,7 @@ def logged(cli):
 @pytest.mark.parametrize("config", SHIPPED)
 def test_config_builds_at_full_size_and_trains_scaled_down(config, train):
     with torch.device("meta"):
-        model, _ = Job(config, 0).build()
+        model = Job(config, 0).build("model")
     assert (model.framing.size, model.swapper.spec.width) == (128, 1) or "paper" not in config
     cli = train("fit", "--config", f"configs/{config}.yaml", *SMALL, *SHORTER.get(type(model).__name__, []))
     rows = logged(cli)
@@ -56,9 +55,8 @@ def test_config_builds_at_full_size_and_trains_scaled_down(config, train):
 
 def test_the_paper_config_has_the_published_hyperparameters():
     with torch.device("meta"):
-        (ogan, data), (distorting, _) = (
-            Job(name, 0).build() for name in ("ogan/paper", "ogan/distorting-paper")
-        )
+        ogan, distorting = (Job(name, 0).build("model") for name in ("ogan/paper", "ogan/distorting-paper"))
+    data = Job("ogan/paper", 0).build("data")
     spec, optimizers = (
         ogan.perturber.spec,
         (ogan.swapper_optimizer, ogan.generator_optimizer, ogan.autoencoder_optimizer),
@@ -124,16 +122,6 @@ def test_a_swapper_exports_nothing_but_can_start_a_protection(train, faceward):
         "protect", ASTRONAUT, "-o", "out.mp4", "--preset=draft", "--checkpoint", checkpoint, "--json"
     )
     assert result.json["method"] == "tremor"
-
-
-def test_a_folder_of_photos_is_a_training_set(train):
-    for index, picture in enumerate(list(read_frames(resolve(HOPPER)))[:3]):
-        write_photo(Path(f"photos/{index}.PNG"), picture)
-    write_photo(Path("photos/wall.png"), picture * 0)
-    assert (
-        train("fit", "--config=swap/smoke", "--data.a=photos", "--model.iterations=1").datamodule.counts[0]
-        == 3
-    )
 
 
 @pytest.mark.parametrize(

@@ -14,13 +14,12 @@ def add_parser(commands: Commands) -> None:
 
 
 def run(args: argparse.Namespace) -> Outcome:
-    import wandb
-
     from faceward.training.dashboards import dashboard
 
+    workspace = dashboard(args.kind, args.entity, args.project)
     try:
-        url = dashboard(args.kind, args.entity, args.project).save().url
-    except wandb.Error as error:
+        url = workspace.save().url
+    except Exception as error:  # wandb's errors from the server share no base class
         raise InputError(
             f"{args.entity}/{args.project}", f"wandb refused: {' '.join(str(error).split())}"
         ) from error

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from faceward.cli.common import Commands, Outcome, add_command
+from faceward.cli.common import Commands, Outcome, add_command, add_finder_options, add_overwrite_option
 from faceward_core.tables import format_table
 
 if TYPE_CHECKING:
@@ -16,6 +16,9 @@ def add_parser(commands: Commands) -> None:
     parser.add_argument("photos", type=Path, nargs="+", metavar="PHOTO", help="photos, or folders of them")
     parser.add_argument("--model", type=Path, help="from `faceward mad fit` (default: the shipped detector)")
     parser.add_argument("--report", type=Path, metavar="DIR", help="write DIR/report.html with the evidence")
+    parser.add_argument("--config", type=Path, help="the training config of a model made with a plug-in")
+    add_overwrite_option(parser)
+    add_finder_options(parser)
 
 
 def describe_band(band: "Band") -> str:
@@ -31,7 +34,8 @@ def run(args: argparse.Namespace) -> Outcome:
     from faceward.workflows.detect import detect_morphs
     from faceward_core.progress import tell
 
-    findings = detect_morphs(args.photos, args.model, args.report, args.device)
+    options = {name: getattr(args, name) for name in ("config", "finder", "face_models", "overwrite")}
+    findings = detect_morphs(args.photos, args.model, args.report, args.device, **options)
     failed = [finding for finding in findings if finding.verdict == "error"]
     for finding in failed:
         tell(f"faceward: error: {finding.path}: {finding.reason}")

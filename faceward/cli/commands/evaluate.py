@@ -48,6 +48,9 @@ def add_parser(commands: Commands) -> None:
         "--forger", default="swap/forger", metavar="CONFIG", help="the forger's training config"
     )
     add_overwrite_option(parser)
+    parser.add_argument(
+        "--route", action="append", help="only this route besides upload, by name or class path; repeatable"
+    )
     add_finder_options(parser)
 
 
@@ -63,6 +66,7 @@ def run(args: argparse.Namespace) -> Outcome:
         config=args.forger,
         track=args.track,
         frames=args.frames,
+        routes=args.route or Trial.routes,
     )
     output = args.output or Path(f"faceward-report-{args.protected.stem}")
     return present(

@@ -6,7 +6,14 @@ from pathlib import Path
 
 from faceward.cli.commands.detect import describe_band
 from faceward.cli.commands.morph import add_people_option, share
-from faceward.cli.common import Commands, Outcome, add_command, add_finder_options, whole_number
+from faceward.cli.common import (
+    Commands,
+    Outcome,
+    add_command,
+    add_finder_options,
+    add_overwrite_option,
+    whole_number,
+)
 from faceward_core.tables import format_table
 
 
@@ -24,8 +31,8 @@ def add_parser(commands: Commands) -> None:
     fit.add_argument(
         "--system",
         default="default",
-        help="default, fourier, lbp, lbp:PATTERN, cnn:NAME; or, to set thresholds only: shipped, model:FILE,"
-        " checkpoint:FILE",
+        help="default, fourier, lbp, lbp:PATTERN, cnn:NAME, config:FILE; or, to set thresholds only: shipped,"
+        " model:FILE, checkpoint:FILE",
     )
     fit.add_argument(
         "--tools", nargs="+", default=[], metavar="TOOL", help="use only these tools' morphs of the set"
@@ -33,17 +40,16 @@ def add_parser(commands: Commands) -> None:
     fit.add_argument(
         "--sittings",
         type=sitting_count,
-        default=4000,
         metavar="N",
-        help="groups of four simulated photos; time grows with N (default: %(default)s)",
+        help="groups of four simulated photos; time grows with N (default: 4000)",
     )
-    fit.add_argument(
-        "--bscer", type=share, default=0.02, help="share of real photos called morphs (default: 0.02)"
-    )
-    fit.add_argument(
-        "--macer", type=share, default=0.05, help="share of morphs called bona fide (default: 0.05)"
-    )
+    fit.add_argument("--bscer", type=share, help="share of real photos called morphs (default: 0.02)")
+    fit.add_argument("--macer", type=share, help="share of morphs called bona fide (default: 0.05)")
     fit.add_argument("--seed", type=whole_number, default=0, help="also chooses the people to calibrate on")
+    fit.add_argument(
+        "--config", type=Path, help="the training config of a model or checkpoint made with a plug-in"
+    )
+    add_overwrite_option(fit)
     add_people_option(fit)
     add_finder_options(fit)
 
@@ -54,6 +60,7 @@ def add_parser(commands: Commands) -> None:
         "config", type=Path, metavar="CONFIG", help="a YAML file, or a name such as morph/tables/quick"
     )
     evaluate.add_argument("-o", "--output", type=Path, metavar="DIR", help="instead of the config's `output`")
+    add_overwrite_option(evaluate)
 
 
 def sitting_count(text: str) -> int:
@@ -80,6 +87,6 @@ def run_evaluate(args: argparse.Namespace) -> Outcome:
     from faceward.workflows.mad_evaluate import evaluate_systems
     from faceward_core.report.morph_tables import HEADER, notes, tables
 
-    results = evaluate_systems(args.config, args.output, args.device)
+    results = evaluate_systems(args.config, args.output, args.device, overwrite=args.overwrite)
     parts = [f"{title}\n\n{format_table(HEADER, rows)}" for title, rows in tables(results).items() if rows]
     return Outcome(results, "\n\n".join([*parts, "\n".join(notes(results)), f"Wrote {results['report']}"]))

@@ -31,7 +31,8 @@ def add_parser(commands: Commands) -> None:
         "-o", "--output", type=Path, required=True, metavar="OUT", help="a file, or a folder for a folder"
     )
     parser.add_argument(
-        "--method", choices=["tremor", "ogan", "distorting", "noise", "edges"], help="default: tremor"
+        "--method",
+        help="tremor (the default), ogan, distorting, noise, edges, or the YAML file of a protection",
     )
     parser.add_argument(
         "--epsilon", type=positive_number, metavar="N", help="strength in levels of 255 (default: 2)"

@@ -4,7 +4,15 @@ import argparse
 import os
 from pathlib import Path
 
-from faceward.cli.common import Commands, Outcome, add_command, add_finder_options, run_options, whole_number
+from faceward.cli.common import (
+    Commands,
+    Outcome,
+    add_command,
+    add_finder_options,
+    add_overwrite_option,
+    run_options,
+    whole_number,
+)
 
 
 def add_parser(commands: Commands) -> None:
@@ -26,6 +34,7 @@ def add_parser(commands: Commands) -> None:
         help="run only this cell, as in a job array",
     )
     parser.add_argument("--list", action="store_true", help="list the cells and run nothing")
+    add_overwrite_option(parser)
     add_finder_options(parser)
 
 
@@ -33,7 +42,7 @@ def run(args: argparse.Namespace) -> Outcome:
     from faceward.workflows.study import Study
 
     output = args.output or Path(f"faceward-study-{Path(args.config).stem}")
-    study = Study(args.config, args.data, output, run_options(args))
+    study = Study(args.config, args.data, output, run_options(args), args.overwrite)
     if args.list:
         names = [cell.name for cell in study.cells]
         return Outcome(names, "\n".join(f"{number} {name}" for number, name in enumerate(names)))

@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
-from faceward.cli.common import Commands, Outcome, add_command, whole_number
-from faceward_core.files import write_text
+from faceward.cli.common import Commands, Outcome, add_command, add_overwrite_option, whole_number
+from faceward_core.files import check_output, marked, write_shared_text
 
 
 def add_parser(commands: Commands) -> None:
@@ -23,6 +23,7 @@ def add_parser(commands: Commands) -> None:
         metavar="KEY=VALUE",
         help="submit a job array with these sbatch options",
     )
+    add_overwrite_option(parser)
 
 
 def _sbatch_option(text: str) -> tuple[str, str]:
@@ -38,11 +39,12 @@ def run(args: argparse.Namespace) -> Outcome:
     output = args.output or Path(f"faceward-sweep-{Path(args.config).stem}")
     device = [] if args.device == "auto" else [f"--device={args.device}"]
     sweep = Sweep(args.config, output, [*args.passed_on, *device])
+    check_output(output / "ranking.md", overwrite=args.overwrite, is_ours=marked(r"^\| Run +\|"))
     if args.slurm is None:
         sweep.run_here(args.only)
     else:
         sweep.run_on_slurm(dict(args.slurm), args.only)
-    write_text(output / "ranking.md", sweep.table() + "\n")
+    write_shared_text(output / "ranking.md", lambda: sweep.table() + "\n")
     ranking = sweep.ranking()
     failed = any(row["value"] is None for row in ranking if not args.only or row["run"] in args.only)
     return Outcome(ranking, sweep.table(), int(failed))

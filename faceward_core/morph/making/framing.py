@@ -8,11 +8,11 @@ from skimage.registration import optical_flow_tvl1
 
 from faceward_core.errors import InputError
 from faceward_core.faces.alignment import fit_similarity, map_points
-from faceward_core.faces.finders import FaceFinder
 from faceward_core.media.photos import read_photo
 from faceward_core.media.pixels import rescale, resize, to_grey
 from faceward_core.morph.faces import cached_box
 from faceward_core.morph.making.warping import Portrait, warp, warp_affine
+from faceward_core.morph.reader import FaceReader
 from faceward_core.morph.samples import Sample, each_usable
 from faceward_core.progress import steps
 
@@ -27,16 +27,19 @@ _FLOW_SIDE = 140
 
 
 def read_framed(
-    samples: Iterable[Sample], finder: FaceFinder
+    samples: Iterable[Sample], reader: FaceReader
 ) -> tuple[dict[Sample, Portrait], list[InputError]]:
     """The photos that show one face, and what is wrong with the others."""
 
+    finder, outliner = reader.finder, reader.outliner
+
     def read(sample: Sample) -> Portrait:
         photo = read_photo(sample.path)
-        return frame(Portrait(photo, finder.landmarks(photo, cached_box(sample.path))))
+        box, _ = cached_box(photo, sample.path, finder)
+        return frame(Portrait(photo, outliner.landmarks(photo, box)))
 
     framed, faults = each_usable(samples, read)
-    if finder.name == "box" and framed:
+    if not outliner.sees_landmarks and framed:
         framed = dict(zip(framed, refine_by_flow(list(framed.values())), strict=True))
     return framed, faults
 

@@ -10,7 +10,7 @@ from faceward_core.media.pixels import resize
 from faceward_core.morph.backbones import DINOV2, as_pictures, imagenet_normalised, make_backbone
 from faceward_core.morph.making.framing import head
 from faceward_core.morph.making.warping import Portrait
-from faceward_core.morph.splits import dev_people
+from faceward_core.morph.samples import dev_people
 from faceward_core.progress import steps
 
 _SIDE = 126

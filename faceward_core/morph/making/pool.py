@@ -1,6 +1,7 @@
 """Many sittings, made on all cores and kept in a file, since they are seen several times."""
 
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,11 +12,16 @@ from torch.utils.data import DataLoader, Dataset
 
 from faceward_core.cache import cache_folder
 from faceward_core.morph.backbones import CROP_SIZE
-from faceward_core.morph.faces import Face
+from faceward_core.morph.faces import Face, LabelledFaces
+from faceward_core.morph.making.framing import head, read_framed
 from faceward_core.morph.making.synthesis import SITTING_LABELS, SittingSimulator
+from faceward_core.morph.reader import FaceReader
+from faceward_core.morph.samples import Sample
 from faceward_core.progress import steps
 
 _MAX_WORKERS = 16
+# Of each class, sittings draw on at most this many photos, which are held in memory.
+MAX_SOURCES = 2000
 
 
 @dataclass(frozen=True)
@@ -25,17 +31,17 @@ class Pool:
     crops: np.ndarray
     widths: np.ndarray
 
-    def labelled_faces(self) -> tuple[list[Face], np.ndarray]:
+    def labelled_faces(self) -> LabelledFaces:
         return self._faces(list(np.ndindex(*self.widths.shape)))
 
-    def one_pair_each(self, sittings: int) -> tuple[list[Face], np.ndarray]:
+    def one_pair_each(self, sittings: int) -> LabelledFaces:
         """A morph and its host from each of the first sittings: the most scenes for a number of faces."""
         numbers = range(min(sittings, len(self.crops)))
         return self._faces([(number, number % 2 + morph) for number in numbers for morph in (0, 2)])
 
-    def _faces(self, places: list[Any]) -> tuple[list[Face], np.ndarray]:
+    def _faces(self, places: list[Any]) -> LabelledFaces:
         faces = [Face(self.crops[place], np.array([0, 0, 1, 1]) * self.widths[place]) for place in places]
-        return faces, np.array([SITTING_LABELS[slot] for _, slot in places], bool)
+        return LabelledFaces(faces, np.array([SITTING_LABELS[slot] for _, slot in places], bool))
 
 
 class _Sittings(Dataset[tuple[np.ndarray, np.ndarray]]):
@@ -52,7 +58,31 @@ def _use_one_thread(worker: int) -> None:
     threadpool_limits(1)
 
 
-def make_pool(simulator: SittingSimulator, count: int, seed: int, description: str) -> Pool:
+def at_most(samples: Sequence[Sample], seed: int) -> list[Sample]:
+    shuffled = [samples[index] for index in np.random.default_rng(seed).permutation(len(samples))]
+    return [
+        one for label in (False, True) for one in [s for s in shuffled if s.is_morph == label][:MAX_SOURCES]
+    ]
+
+
+def _simulator(samples: Sequence[Sample], reader: FaceReader) -> SittingSimulator:
+    framed, _ = read_framed(samples, reader)
+    bona_fide = [sample for sample in framed if not sample.is_morph]
+    tools = sorted({sample.tool for sample in framed if sample.is_morph})
+    return SittingSimulator(
+        [head(framed[sample]) for sample in bona_fide],
+        [sample.people[0] for sample in bona_fide],
+        [
+            [head(framed[sample]) for sample in framed if sample.is_morph and sample.tool == tool]
+            for tool in tools
+        ],
+    )
+
+
+def simulate_sittings(
+    samples: Sequence[Sample], reader: FaceReader, count: int, seed: int, description: str
+) -> Pool:
+    simulator = _simulator(at_most(samples, seed), reader)
     # The file has no name, so no face stays on the disk however the process ends.
     with tempfile.TemporaryFile(dir=cache_folder("sittings")) as file:
         workers = min(torch.get_num_threads(), _MAX_WORKERS, count // 50)

@@ -9,29 +9,28 @@ from pathlib import Path
 import numpy as np
 from skimage.data import astronaut
 
-from faceward_core.cache import cached_file
+from faceward_core.cache import cache_folder
+from faceward_core.faces.finders import make_finder
 from faceward_core.faces.shape import shape_in_box
 from faceward_core.media.photos import write_photo
+from faceward_core.media.samples import Samples
 from faceward_core.morph.faces import find_box
 from faceward_core.morph.making import blending
 from faceward_core.morph.making.framing import frame, head
 from faceward_core.morph.making.scenes import Scene
 from faceward_core.morph.making.warping import Portrait
 from faceward_core.morph.manifest import write_manifest
-from faceward_core.morph.samples import Sample
-from faceward_core.morph.splits import dev_people
+from faceward_core.morph.samples import Sample, dev_people
 
-TOY = Path("sample:toy")
+TOY = "sample:toy"
+_FOLDER = "toy-portraits-1"
 _PEOPLE = [f"toy{number}" for number in range(12)]
 
 
-def resolve_toy(source: Path) -> Path:
-    return cached_file("toy-portraits-1", "manifest.csv", _write_toy_set) if source == TOY else source
-
-
-def _write_toy_set(manifest: Path) -> None:
+def _write_toy_set(partial: Path) -> None:
+    folder = cache_folder(_FOLDER)
     photo = astronaut()
-    model = head(frame(Portrait(photo, shape_in_box(find_box(photo, TOY)))))
+    model = head(frame(Portrait(photo, shape_in_box(find_box(photo, Path(TOY), make_finder("box"))[0]))))
     rng = np.random.default_rng(0)
     names = sorted(_PEOPLE, key=dev_people(_PEOPLE).__contains__)
     sitters = {name: Scene.random(rng, 200).pose(model, rng) for name in names}
@@ -43,9 +42,10 @@ def _write_toy_set(manifest: Path) -> None:
     entries = []
     for people, portrait in pictures.items():
         is_morph = len(people) > 1
-        sample = Sample(
-            manifest.with_name("-vs-".join(people) + ".jpg"), is_morph, people, "whole" * is_morph
-        )
+        sample = Sample(folder / f"{'-vs-'.join(people)}.jpg", is_morph, people, "whole" * is_morph)
         write_photo(sample.path, portrait.pixels)
         entries.append((sample, ""))
-    write_manifest(manifest, entries)
+    write_manifest(partial, entries, folder)
+
+
+PORTRAIT_SETS: Samples = {TOY: (f"{_FOLDER}/manifest.csv", _write_toy_set)}

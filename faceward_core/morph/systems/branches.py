@@ -1,17 +1,21 @@
 """The two branches of the default detector. They err on different people, which is why both are there."""
 
+import functools
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from faceward_core.devices import fast_precision, full_precision, has_fast_bfloat16
+from faceward_core.devices import fast_precision, has_fast_bfloat16, no_autocast
 from faceward_core.morph.backbones import CROP_SIZE, DINOV2, imagenet_normalised, make_backbone
 
 # DINOv2's last two blocks are not run, which saves a sixth of the time.
 _BLOCKS = 10
+# Patches stay this far inside the crop, so that each shows some of the face.
+_PATCH, _PATCH_MARGIN = 96, 24
 _TOKEN_SIDE = CROP_SIZE // 14
 
 
@@ -42,8 +46,16 @@ class LocalNet(nn.Module):
 
     def forward(self, pictures: Tensor) -> Tensor:
         features = self.backbone(pictures)[0]
-        with full_precision(pictures.device):
+        with no_autocast(pictures.device):
             return self.head(features.float())[:, 0]
+
+
+def cut_patches(pictures: Tensor, dice: Tensor) -> Tensor:
+    """A patch of each picture, at the place that its two uniform numbers choose."""
+    corners = _PATCH_MARGIN + (dice * (CROP_SIZE - 2 * _PATCH_MARGIN - _PATCH + 1)).long()
+    rows, columns = (corners[..., None] + torch.arange(_PATCH, device=dice.device)).unbind(1)
+    each = torch.arange(len(pictures), device=dice.device)[:, None, None]
+    return pictures.permute(0, 2, 3, 1)[each, rows[:, :, None], columns[:, None]].permute(0, 3, 1, 2)
 
 
 def patch_loss(evidence: Tensor, is_morph: Tensor) -> Tensor:
@@ -60,6 +72,16 @@ class FeatureSpec:
 
     size: Literal["small", "base"] = "base"
     first_block: int = 4
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.first_block < _BLOCKS:
+            raise ValueError(f"first_block must be from 0 to {_BLOCKS - 1}")
+
+    @property
+    def importance(self) -> np.ndarray:
+        """Each of the five statistics gets the same say, although the MLP's has four times the numbers."""
+        block = np.repeat(np.float32([1.0, 0.5]), 4 * {"small": 384, "base": 768}[self.size])  # type: ignore[arg-type]
+        return np.tile(block, _BLOCKS - self.first_block)
 
 
 class FrozenFeatures(nn.Module):
@@ -85,13 +107,7 @@ class FrozenFeatures(nn.Module):
             if isinstance(layer, nn.Linear) and has_fast_bfloat16(device):
                 layer.bfloat16()
 
-    @property
-    def importance(self) -> Tensor:
-        """Each of the five statistics gets the same say, although the MLP's has four times the numbers."""
-        block = torch.tensor([1.0, 0.5]).repeat_interleave(4 * self.transformer.embed_dim)
-        return block.repeat(_BLOCKS - self.spec.first_block)
-
-    @torch.inference_mode()
+    @torch.no_grad()
     def forward(self, pictures: Tensor) -> Tensor:
         tokens = self.transformer._pos_embed(self.transformer.patch_embed(imagenet_normalised(pictures)))
         statistics = []
@@ -109,3 +125,11 @@ class FrozenFeatures(nn.Module):
         face, around = (self.regions @ normed).unbind(1)
         deviation = (on_face @ normed.square() - face.square()).clamp(min=0).sqrt()
         return [normed[:, 0], face, around, deviation, on_face @ hidden.float()]
+
+
+@functools.lru_cache(1)
+def frozen_features(spec: FeatureSpec, device: torch.device) -> FrozenFeatures:
+    """Kept outside the networks that use it, so that no checkpoint holds it and DDP does not share it."""
+    # The first call may come in any mode, and must not use up the caller's random numbers.
+    with torch.inference_mode(False), torch.random.fork_rng([]):
+        return FrozenFeatures(spec, device)

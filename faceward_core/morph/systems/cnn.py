@@ -1,28 +1,20 @@
-"""The paper's CNNs, once trained, as detection systems."""
+"""Networks as detection systems: the paper's CNNs, a user's own, and the ProGAN detector."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from faceward_core.errors import InputError
-from faceward_core.morph.backbones import CROP_SIZE, as_pictures, imagenet_normalised, make_backbone
+from faceward_core.checkpoints import read_torch_file
+from faceward_core.devices import full_precision
+from faceward_core.errors import InputError, UsageError
+from faceward_core.morph.backbones import as_pictures, imagenet_normalised, make_backbone
 from faceward_core.morph.faces import Face
-from faceward_core.morph.systems.interface import State
+from faceward_core.morph.systems.interface import State, arrays_of, picture_batches
+from faceward_core.plugins import class_path_of
 from faceward_core.progress import steps
-from faceward_core.torch_files import read_torch_file
-
-CHECKPOINT_KEY, CHECKPOINT_VERSION = "morph_detector", 1
-_BATCH = 4
-
-
-def picture_batches(faces: Sequence[Face], device: torch.device) -> Iterator[Tensor]:
-    for start in steps(range(0, len(faces), _BATCH), "Scoring"):
-        crops = np.stack([face.at_size(CROP_SIZE) for face in faces[start : start + _BATCH]])
-        yield as_pictures(torch.from_numpy(crops).to(device))
 
 
 class Classifier(nn.Module):
@@ -42,34 +34,55 @@ class Classifier(nn.Module):
         return self.backbone(imagenet_normalised(pictures))[:, 0].float()
 
 
-class CnnSystem:
-    def __init__(self, network: Classifier, device: torch.device) -> None:
+class NetworkSystem:
+    """A `Classifier`, or a user's network with the same input and output."""
+
+    def __init__(self, network: nn.Module, device: torch.device) -> None:
         self.network, self.device = network.to(device).eval(), device
 
     @torch.inference_mode()
     def score(self, faces: Sequence[Face]) -> np.ndarray:
-        return torch.cat(list(map(self.network, picture_batches(faces, self.device)))).cpu().double().numpy()
+        with full_precision(self.device):
+            scores = [logits(self.network, pictures) for pictures in picture_batches(faces, self.device)]
+        return torch.cat(scores).cpu().double().numpy()
 
     def state(self) -> State:
-        arrays = {
-            name: tensor.cpu().contiguous().numpy() for name, tensor in self.network.state_dict().items()
-        }
-        return {"kind": "cnn", "architecture": self.network.architecture}, arrays
-
-    @classmethod
-    def from_arrays(cls, architecture: str, arrays: dict[str, np.ndarray], device: torch.device) -> Self:
-        network = Classifier(architecture, pretrained=False)
-        network.load_state_dict({name: torch.tensor(values) for name, values in arrays.items()})
-        return cls(network, device)
+        if type(self.network) is Classifier:
+            return {"kind": "cnn", "architecture": self.network.architecture}, arrays_of(self.network)
+        return {"kind": "plug-in", "class_path": class_path_of(type(self.network))}, arrays_of(self.network)
 
 
-def load_checkpoint(path: Path, device: torch.device) -> tuple[CnnSystem, frozenset[str]]:
-    """The network in a checkpoint of MorphDetector, and the people that it was trained on."""
-    content = read_torch_file(path)
-    description = content.get(CHECKPOINT_KEY, {})
-    if description.get("version") != CHECKPOINT_VERSION:
-        raise InputError(path, f"is not a checkpoint of MorphDetector in format {CHECKPOINT_VERSION}")
-    arrays = {name.removeprefix("network."): tensor.numpy() for name, tensor in content["state_dict"].items()}
-    return CnnSystem.from_arrays(description["architecture"], arrays, device), frozenset(
-        description["people"]
-    )
+def logits(network: nn.Module, pictures: Tensor) -> Tensor:
+    output = network(pictures)
+    if output.numel() != len(pictures):
+        raise UsageError(f"{type(network).__name__} must give one logit a picture, not {tuple(output.shape)}")
+    return output.flatten().float()
+
+
+class ProganSystem:
+    """ResNet50-ProGAN of Wang et al. (2020): a torchvision ResNet-50 of one output, under the key `model`."""
+
+    def __init__(self, checkpoint: Path, device: torch.device) -> None:
+        from torchvision.models import resnet50
+
+        self.device = device
+        self.network = resnet50(num_classes=1)
+        try:
+            self.network.load_state_dict(read_torch_file(checkpoint)["model"])
+        except (KeyError, RuntimeError, TypeError) as error:
+            raise InputError(
+                checkpoint, "holds no ResNet-50 with one output under the key 'model'"
+            ) from error
+        self.network.to(device).eval()
+
+    @torch.inference_mode()
+    def score(self, faces: Sequence[Face]) -> np.ndarray:
+        # Resizing would erase the generator's fingerprint, so each face goes in alone, at its own size.
+        crops = (
+            torch.from_numpy(face.pixels)[None].to(self.device) for face in steps(faces, "ProGAN detector")
+        )
+        with full_precision(self.device):
+            return np.array([self.network(imagenet_normalised(as_pictures(crop))).item() for crop in crops])
+
+    def state(self) -> State:
+        raise UsageError("the ProGAN detector is used as it is, from its own checkpoint")

@@ -6,15 +6,32 @@ from functools import partial
 from typing import Self
 
 import numpy as np
-from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.linear_model import LinearRegression
+from scipy import fft
 
 from faceward_core.errors import UsageError
+from faceward_core.media.photos import Encoding
 from faceward_core.media.pixels import to_grey
 from faceward_core.morph.faces import Face
 from faceward_core.morph.lbp import Pattern, lbp_histogram
-from faceward_core.morph.spectrum import spectral_profile
 from faceward_core.morph.systems.interface import State
+
+PROFILE_LENGTH = 100
+
+
+def log_spectrum(grey: np.ndarray) -> np.ndarray:
+    """In decibels, with the constant term in the middle."""
+    return 20 * np.log10(np.abs(fft.fftshift(fft.fft2(grey.astype(np.float32), norm="ortho"))) + 1e-3)
+
+
+def spectral_profile(grey: np.ndarray, length: int = PROFILE_LENGTH) -> np.ndarray:
+    """From frequency 0 to the Nyquist limit. The profile is resampled to `length`, never the picture."""
+    rows, columns = (fft.fftshift(fft.fftfreq(side)) for side in grey.shape)
+    side = min(grey.shape)
+    ring = np.rint(np.hypot(rows[:, None], columns) * side).astype(int).ravel()
+    rings = side // 2 + 1
+    means = np.bincount(ring, log_spectrum(grey).ravel())[:rings] / np.bincount(ring)[:rings]
+    return np.interp(np.linspace(0, 0.5, length), np.arange(rings) / side, means)
+
 
 LINEAR_KINDS = ("fourier", "lbp", "baseline")
 
@@ -56,6 +73,8 @@ class LinearSystem:
 
     @classmethod
     def fit(cls, name: str, faces: Sequence[Face], is_morph: np.ndarray) -> Self:
+        from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+
         features = np.array(list(map(feature_extractor(name), faces)))
         centre, spread = features.mean(axis=0), features.std(axis=0)
         spread[spread < 1e-9] = np.inf
@@ -78,4 +97,12 @@ class LinearSystem:
 
 def fuse(calibration_scores: np.ndarray, is_morph: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """Regress the label on the calibration scores, a column a system, and apply the fit to `scores`."""
+    from sklearn.linear_model import LinearRegression
+
     return LinearRegression().fit(calibration_scores, is_morph.astype(float)).predict(scores)
+
+
+def feature_count(name: str) -> int:
+    return len(
+        feature_extractor(name)(Face(np.zeros((32, 32, 3), np.uint8), np.zeros(4), Encoding(1, 1, 1, 1)))
+    )
