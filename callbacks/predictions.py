@@ -1,7 +1,7 @@
 """What `predict` writes under the run's folder."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from pytorch_lightning import Callback, LightningModule, Trainer
 
@@ -13,6 +13,7 @@ from faceward_core.media.video import is_protected
 from faceward_core.morph.manifest import write_csv
 from faceward_core.progress import tell
 from faceward_core.protect.application import write_protected
+from faceward_core.protect.perturber import Perturber
 
 SCORES_FORMAT = 1
 _SCORES_HEADER = ["path", "score", "error", "version"]
@@ -22,9 +23,9 @@ class WriteVideos(Callback):
     """A protected copy of each video, as `protected/NAME.mp4`."""
 
     def on_predict_batch_end(
-        self, trainer: Trainer, pl_module: LightningModule, outputs: Any, *_: Any
+        self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Any, *_: Any
     ) -> None:
-        footage, tracks, perturber = outputs
+        (footage, tracks), perturber = batch, cast(Perturber, pl_module.perturber)
         output = Path(trainer.default_root_dir) / "protected" / f"{footage.path.stem}.mp4"
         check_output(output, [footage.path], is_ours=is_protected)
         with full_precision(pl_module.device):

@@ -9,7 +9,6 @@ from torch import Tensor
 from callbacks.predictions import WriteVideos
 from faceward_core.checkpoints import RECORD
 from faceward_core.faces.crops import Frames
-from faceward_core.faces.footage import Footage
 from faceward_core.protect.checkpoints import describe_perturber
 from faceward_core.protect.controls import RandomNoise
 from faceward_core.protect.distorting import DistortingAttack, DistortingSpec
@@ -44,9 +43,8 @@ class Protection(FaceSwap):
             "net swap": blend(prediction, frames.faces),
         }
 
-    def predict_step(self, batch: tuple[Footage, list[int]]) -> tuple[Footage, list[int], Perturber]:
-        """What `WriteVideos` needs, since a whole video would not fit in a batch."""
-        return *batch, self.perturber
+    def predict_step(self, batch: Any) -> None:
+        """A batch names a whole video, which `WriteVideos` streams through the perturber."""
 
     def record(self) -> dict[str, Any]:
         return super().record() | {"perturber": describe_perturber(self.perturber)}

@@ -38,7 +38,8 @@ def run_training(arguments: Sequence[str | Path]) -> LightningCLI:
         warnings.filterwarnings("ignore", "LightningCLI's args parameter|.*does not have many workers")
         # These are between Lightning and the libraries that it uses.
         warnings.filterwarnings(
-            "ignore", r"Precision .* model summary|.*LeafSpec|\s*(By default only one|``instantiate)"
+            "ignore",
+            r"Precision .* model summary|.*LeafSpec|\s*(By default only one|``instantiate)|predict returned None",
         )
         try:
             return _TrainingCLI(

@@ -53,13 +53,14 @@ class Job:
     @cached_property
     def settings(self) -> Namespace:
         search_current_folder()
-        changes = {"model": {"init_args": dict(self.model)}, "data": {"init_args": dict(self.data)}}
+        parts = {}
+        for name, changes in {"model": self.model, "data": self.data}.items():
+            part = self._content.get(name)
+            parts[name] = _merged(
+                {"class_path": part} if isinstance(part, str) else part, {"init_args": changes}
+            )
         with self._naming_the_config():
-            parser = _parser()
-            parts = {part: self._content.get(part) for part in changes}
-            # Unchecked, since an argument that the config leaves out may be among the changes.
-            settings = parser.parse_object(parts, _skip_required=True)
-            return parser.parse_object(changes, settings)
+            return _parser().parse_object(parts)
 
     @property
     def learning(self) -> dict[str, Any]:
@@ -173,6 +174,13 @@ def _parser(only: str | None = None) -> ArgumentParser:
         if only in (None, part):
             parser.add_subclass_arguments(base, part, required=True)
     return parser
+
+
+def _merged(settings: Any, changes: Any) -> Any:
+    if not isinstance(changes, Mapping):
+        return changes
+    settings = settings if isinstance(settings, Mapping) else {}
+    return {**settings, **{name: _merged(settings.get(name), value) for name, value in changes.items()}}
 
 
 def _class_paths(settings: Any) -> Iterator[str]:

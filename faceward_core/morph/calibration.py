@@ -92,8 +92,8 @@ class Calibration:
     offset: float
     eer: float
     bands: list[Band]
-    usual_novelty: float
-    """That of the calibration photos, for which the thresholds already allow."""
+    usual_novelty: float = 0.0
+    """That of the calibration photos, for which the thresholds already allow. The shipped file has none."""
 
     @classmethod
     def fit(
