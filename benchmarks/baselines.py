@@ -8,9 +8,9 @@ import torch
 
 from faceward.training.jobs import Job
 from faceward_core.faces.crops import Frames
+from faceward_core.faces.detection import candidates, confirm
 from faceward_core.faces.extraction import Extractor
 from faceward_core.faces.finders import make_finder
-from faceward_core.faces.tracking import scan
 from faceward_core.media.samples import ASTRONAUT, HOPPER
 from faceward_core.media.video import read_frames
 from faceward_core.protect.distorting import DistortingAttack, distortion_loss
@@ -98,5 +98,5 @@ def foolbox_attack(attack: DistortingAttack, frames: Frames) -> dict[str, float]
 def detect_every_frame(video: Path) -> dict[str, float]:
     finder, missed, started = make_finder(), 0, time.perf_counter()
     for picture in read_frames(video, exact=False):
-        missed += not [finder.landmarks(picture, box) for box in scan(picture, finder)]
+        missed += not confirm(picture, candidates(picture, finder), finder)
     return {"seconds": time.perf_counter() - started, "missed": missed}

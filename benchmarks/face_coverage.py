@@ -44,7 +44,7 @@ def measure(video: Path, listed: dict[str, list[list[int]]], finder: str) -> tup
         matches = np.array([overlap(bounding_box(face), boxes) > MATCH_OVERLAP for face in faces], bool)
         matches = matches.reshape(len(faces), len(boxes))
         changed = np.zeros(picture.shape[:2], bool)
-        for change in filter(None, changes([picture], frame)):
+        for change in next(changes([picture], frame)):
             changed[change.window] |= change.levels.any(0)
         reached = [changed[pixel_window(box, *changed.shape)].mean() > CHANGED_SHARE for box in boxes]
         unlisted = [face for face, row in zip(faces, matches, strict=True) if not row.any()]

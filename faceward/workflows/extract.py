@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from faceward.workflows.options import RunOptions
-from faceward.workflows.protect import TrackSummary, summarise_tracks
 from faceward_core.errors import InputError
 from faceward_core.faces.alignment import Framing
 from faceward_core.faces.crops import CROPS_FORMAT, Crops
 from faceward_core.faces.extraction import list_sources, photo_crops
 from faceward_core.faces.footage import find_faces
+from faceward_core.faces.summary import TrackSummary, summarise_tracks
 from faceward_core.files import as_paths, atomic_folder
 from faceward_core.media.photos import write_photo
 from faceward_core.media.video import is_photo, read_frames

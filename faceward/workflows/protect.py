@@ -9,16 +9,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from faceward.training.estimate import estimate_seconds
+from faceward.workflows.faces import Choice, Who, page_path, write_page
 from faceward.workflows.options import RunOptions
 from faceward.workflows.recipes import Recipe, trained
 from faceward_core.errors import InputError
 from faceward_core.faces.extraction import list_sources
-from faceward_core.faces.footage import Footage, find_faces
-from faceward_core.faces.people import Cast
+from faceward_core.faces.footage import NO_FACE, find_faces
+from faceward_core.faces.summary import FaceSummary, summarise
+from faceward_core.faces.tracking import AddedFace
 from faceward_core.files import as_paths, check_output, files_under
 from faceward_core.media.encoding import CONTAINERS, DEFAULT_CRF, container_for
 from faceward_core.media.rewriting import check_rewritable
-from faceward_core.media.samples import resolve
+from faceward_core.media.samples import ASTRONAUT, resolve
 from faceward_core.media.video import find_videos, is_photo, is_protected, probe
 from faceward_core.protect.application import write_protected
 from faceward_core.protect.perturber import Perturber
@@ -30,32 +32,19 @@ LONG_RUN_SECONDS = 3600
 
 
 @dataclass(frozen=True)
-class TrackSummary:
-    track: int
-    start: float
-    end: float
-    width: int
-    """Of the face, in pixels."""
-    position: tuple[int, int]
-    protected: bool
-
-
-@dataclass(frozen=True)
-class Protected:
+class Protected(FaceSummary):
     input: Path
     output: Path
     method: str
     epsilon: float
     share: float
     """How much of the method's full strength its limit of visibility allowed."""
-    finder: str
-    frames: int
-    tracks: list[TrackSummary]
-    unprotected_times: list[tuple[float, float]]
-    """The ranges, in seconds, with no protected face."""
     seconds: float
     notices: list[str]
     """What the copy does not have as the original has it, such as a track that was left out."""
+    report: Path | None
+    excerpt: Path | None
+    """The chosen seconds of the original, in the cache: what `evaluate` compares the copy with."""
 
 
 def protect_video(
@@ -65,23 +54,30 @@ def protect_video(
     options: RunOptions = RunOptions(),
     *,
     tracks: Sequence[int] | None = None,
-    person: str | Path | None = None,
+    person: Who | Sequence[Who] | None = None,
+    added: Sequence[AddedFace] = (),
+    start: float = 0.0,
+    duration: float | None = None,
+    report: str | Path | None = None,
     crf: float = DEFAULT_CRF,
     keep_location: bool = False,
     again: bool = False,
     overwrite: bool = False,
     confirm_long_run: Callable[[float], None] = lambda seconds: None,
 ) -> Protected:
-    """Protect every face, or those of `tracks`, or those of the person in a photo.
+    """Protect every face, or those of `tracks`, or those of a person; and the `added` ones.
 
+    With `start` or `duration`, the copy holds only those seconds. `report` is the page of `show_faces`.
     `confirm_long_run` gets the estimate of a run of over an hour, and may raise to stop it.
     """
     started, source, device = time.monotonic(), resolve(video), options.device
     output, options = Path(output), recipe.with_finder(options)
+    choice = Choice(tracks, person, added, start, duration)
     others = list_sources([*recipe.footage, recipe.target])
     container_for(output)
-    inputs = [source, *others, *as_paths(recipe.checkpoint), *as_paths(person)]
+    inputs = [source, *others, *as_paths(recipe.checkpoint), *choice.photos]
     check_output(output, inputs, overwrite=overwrite, is_ours=is_protected)
+    page = page_path(report, inputs, overwrite) if report else None
     if is_photo(source):
         raise InputError(
             source, "is a photo; protection works on the change from frame to frame, so it needs a video"
@@ -91,6 +87,7 @@ def protect_video(
             source, "is already protected; start from the original, or pass --again to add to it"
         )
     check_rewritable(source, output, crf)
+    excerpt = choice.excerpt(source)
 
     def is_long(plan: "Perturber | Job", faces: int) -> bool:
         if (seconds := estimate_seconds(plan, faces, device)) > LONG_RUN_SECONDS:
@@ -98,33 +95,35 @@ def protect_video(
         return seconds > LONG_RUN_SECONDS
 
     # Before the search for faces, which can itself be long; and again if that finds more than one a frame.
-    frames = probe(source).estimated_frames or 0
-    confirmed = is_long(plan := recipe.plan([source], None, options), frames)
-    footage = find_faces(source, options.finder)
-    chosen = (
-        Cast(footage, options.face_models).tracks_of_photo(Path(person), options.finder)
-        if person
-        else footage.checked(tracks)
-    )
+    frames = probe(excerpt).estimated_frames or 0
+    confirmed = is_long(plan := recipe.plan([excerpt], None, options), frames)
+    cast, chosen = choice.search(source, excerpt, options)
+    if not chosen:
+        raise InputError(source, f"{NO_FACE}; point one out with --add-face")
+    footage, summary = cast.footage, summarise(cast, chosen, options.finder)
     if not isinstance(plan, Perturber):
-        plan = replace(plan, data={**plan.data, "tracks": chosen})
+        # Training finds the faces by itself, so it does not have those that were added.
+        found = len(find_faces(excerpt, options.finder, required=False).tracks)
+        known = [number for number in chosen if number < found]
+        plan = replace(plan, data={**plan.data, **({"tracks": known} if known else {"a": [ASTRONAUT]})})
     if not confirmed and (faces := sum(len(footage.tracks[number].frames) for number in chosen)) > frames:
         is_long(plan, faces)
     perturber = trained(plan, options)
     notices: list[str] = []
     share = write_protected(footage, chosen, perturber, output, device, crf, keep_location, notices.append)
+    if page:
+        write_page(page, source, cast, summary, "protected")
     return Protected(
-        source,
-        output,
-        perturber.method,
-        perturber.epsilon,
-        round(share, 3),
-        options.finder.name,
-        footage.frame_count,
-        summarise_tracks(footage, chosen),
-        footage.times_without(chosen),
-        round(time.monotonic() - started, 1),
-        notices,
+        **vars(summary),
+        input=source,
+        output=output,
+        method=perturber.method,
+        epsilon=perturber.epsilon,
+        share=round(share, 3),
+        seconds=round(time.monotonic() - started, 1),
+        notices=notices,
+        report=page,
+        excerpt=None if excerpt == source else excerpt,
     )
 
 
@@ -158,12 +157,3 @@ def _output_names(names: Sequence[Path]) -> dict[Path, Path]:
         chosen[name] = next(free for free in chain([wish], numbered) if folded(free) not in taken)
         taken.add(folded(chosen[name]))
     return chosen
-
-
-def summarise_tracks(footage: Footage, chosen: Sequence[int]) -> list[TrackSummary]:
-    summaries = []
-    for number, track in enumerate(footage.tracks):
-        start, end = footage.times[[track.frames.start, track.frames.stop]].round(3).tolist()
-        x, y = track.landmarks.mean((0, 1)).round().astype(int).tolist()
-        summaries.append(TrackSummary(number, start, end, round(track.width), (x, y), number in chosen))
-    return summaries

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from faceward_core.faces.shape import AVERAGE_SHAPE, bounding_box, pixel_window
-from faceward_core.media.pixels import rescale, shrink, warp
+from faceward_core.media.pixels import rescale, sample_square, shrink
 
 # The jaw line slides with pose, so only brows, eyes, nose and mouth are fitted.
 INNER_LANDMARKS = slice(17, 68)
@@ -94,7 +94,7 @@ def cut_view(picture: np.ndarray, matrix: np.ndarray, size: int) -> np.ndarray:
     to_region = (
         scaling(1 / block) @ np.diag([1 / stride, 1 / stride, 1]) @ shifting(-columns.start, -rows.start)
     )
-    return warp(region, to_region @ np.linalg.inv(matrix), size)
+    return sample_square(region, to_region @ np.linalg.inv(matrix), size)
 
 
 def paste_crop(crop: Tensor, matrix: np.ndarray, window: tuple[slice, slice]) -> Tensor:

@@ -14,6 +14,8 @@ from faceward_core.faces.shape import bounding_box
 # The score that keeps a known face, and the likeness to the last frame at which a measured movement is believed.
 STILL_THERE = 0.5
 MATCHED = 0.75
+# The score of a face that the user vouches for, where the finder does not see it.
+GUESSED = 1e-3
 # For how many seconds a face that the finder does not see is waited for: if its pixels stay in view, and if not.
 MATCHED_WAIT, BLIND_WAIT = 1.5, 0.35
 # How far each detection pulls the next view away from the measured movement.
@@ -82,7 +84,7 @@ class Follower:
         held = frame.time <= self.until
         if face or held or movement is not None:
             self.template, self.matched_at = view.patch(PATCH.fit(self.expected)), frame.time
-        score = face.score if face else float(held or (self.trusted and movement is not None)) * 1e-3
+        score = face.score if face else GUESSED * (held or (self.trusted and movement is not None))
         if score:
             self.seen_at = frame.time
         self.sightings.append(
@@ -92,7 +94,7 @@ class Follower:
             abs(frame.time - self.seen_at) <= MATCHED_WAIT and abs(frame.time - self.matched_at) <= BLIND_WAIT
         )
         box, (height, width) = bounding_box(self.expected), frame.picture.shape[:2]
-        return waiting and box[2] > 0 and box[3] > 0 and box[0] < width and box[1] < height
+        return held or (waiting and box[2] > 0 and box[3] > 0 and box[0] < width and box[1] < height)
 
     def trace_back(self, history: Sequence[Frame], others: Sequence["Follower"]) -> None:
         """Find the frames before this new face's first in which it was already there."""

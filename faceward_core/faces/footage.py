@@ -1,7 +1,7 @@
 """A video together with the tracks of its faces, cached."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -9,15 +9,17 @@ from safetensors.numpy import load_file, save_file
 
 from faceward_core.cache import cache_key, cached
 from faceward_core.errors import InputError
-from faceward_core.faces.detection import SMALLEST_FACE, FaceFinder
-from faceward_core.faces.tracking import AddedFace, track_faces
+from faceward_core.faces.detection import SMALLEST_FACE, FaceFinder, same_face
+from faceward_core.faces.shape import overlap
+from faceward_core.faces.tracking import AddedFace, track_added, track_faces
 from faceward_core.faces.tracks import Track
-from faceward_core.files import file_digest
-from faceward_core.media.video import probe, read_timed_frames
+from faceward_core.files import check_input, file_digest
+from faceward_core.media.video import probe, read_frames, read_timed_frames
 from faceward_core.progress import steps
 
 TRACKS_FORMAT = 2
 IDS_PER_TRACK = 2**20
+NO_FACE = f"no face found (faces must be at least {SMALLEST_FACE} pixels wide)"
 
 
 @dataclass(frozen=True)
@@ -60,24 +62,14 @@ class Footage:
                 raise InputError(self.path, f"has no track {number}; its tracks are 0 to {known[-1]}")
         return sorted(set(numbers or known))
 
-    def times_without(self, numbers: Sequence[int]) -> list[tuple[float, float]]:
-        """The time ranges in which none of these tracks is on screen."""
-        missing = np.ones(self.frame_count, int)
-        for number in numbers:
-            missing[self.tracks[number].frames] = 0
-        edges = np.flatnonzero(np.diff(missing, prepend=0, append=0)).reshape(-1, 2)
-        return [(start, end) for start, end in self.times[edges].round(3).tolist()]
 
-
-def find_faces(
-    path: Path, finder: FaceFinder, required: bool = True, added: Sequence[AddedFace] = ()
-) -> Footage:
+def find_faces(path: Path, finder: FaceFinder, required: bool = True) -> Footage:
     """Track the video's faces, or take the tracks from the cache. A `required` face has to be there."""
-    info = probe(path)
-    key = cache_key(TRACKS_FORMAT, file_digest(path), finder.name, list(added))
+    check_input(path)
+    key = cache_key(TRACKS_FORMAT, file_digest(path), finder.name)
 
-    def write(entry: Path) -> None:
-        times: list[float] = []
+    def search() -> tuple[np.ndarray, list[Track]]:
+        info, times = probe(path), []
 
         def pictures() -> Iterator[tuple[float, np.ndarray]]:
             frames = read_timed_frames(path, exact=False)
@@ -85,23 +77,67 @@ def find_faces(
                 times.append(time)
                 yield time, picture
 
-        tracks = track_faces(pictures(), finder, added)
-        arrays = {str(number): track.landmarks for number, track in enumerate(tracks)}
-        arrays |= {f"{number}.scores": track.scores for number, track in enumerate(tracks)}
+        tracks = track_faces(pictures(), finder)
+        return np.array([*times, times[-1] + float(1 / info.rate)]), tracks
+
+    footage = Footage(path, key, *_through_cache(key, search))
+    if required and not footage.tracks:
+        raise InputError(path, NO_FACE)
+    return footage
+
+
+def with_added(footage: Footage, faces: Sequence[AddedFace], finder: FaceFinder) -> Footage:
+    """The footage with more tracks after its own. Where one of those has the face already, it is marked instead."""
+    tracks = list(footage.tracks)
+    for face in faces:
+        for new in _added_tracks(footage, face, finder):
+            free = np.ones(len(new.frames), bool)
+            for number, known in enumerate(tracks):
+                both = range(max(new.start, known.start), min(new.frames.stop, known.frames.stop))
+                if same := [frame - new.start for frame in both if same_face(new.at(frame), known.at(frame))]:
+                    free[same], tracks[number] = False, replace(known, added=True)
+            tracks += [new.part(first, stop) for first, stop in runs(free).tolist()]
+    return replace(footage, tracks=tracks, key=cache_key(footage.key, faces)) if faces else footage
+
+
+def runs(flags: np.ndarray) -> np.ndarray:
+    """(count, 2): where each run of True starts and stops."""
+    return np.flatnonzero(np.diff(flags.astype(int), prepend=0, append=0)).reshape(-1, 2)
+
+
+def _added_tracks(footage: Footage, face: AddedFace, finder: FaceFinder) -> list[Track]:
+    info, (first, last) = probe(footage.path), footage.times[[0, -1]]
+    if not first <= face.start < last:
+        raise InputError(
+            footage.path, f"a face was added at {face.start:g} s, outside {first:g} to {last:.2f} s"
+        )
+    if overlap(np.array(face.box).clip(0, [info.width, info.height] * 2), np.array(face.box)) < 0.25:
+        raise InputError(
+            footage.path, f"an added face's box lies outside its {info.width} x {info.height} pixels"
+        )
+    pictures = zip(footage.times, read_frames(footage.path, exact=False), strict=False)
+    key = cache_key(footage.key, float(first), face)
+    return _through_cache(key, lambda: (footage.times, track_added(pictures, finder, face)))[1]
+
+
+def _through_cache(
+    key: str, search: Callable[[], tuple[np.ndarray, list[Track]]]
+) -> tuple[np.ndarray, list[Track]]:
+    """The frames' times and the tracks."""
+
+    def write(entry: Path) -> None:
+        times, tracks = search()
+        arrays = {"times": times, "starts": np.array([track.start for track in tracks], np.int64)}
         arrays["added"] = np.array([track.added for track in tracks], bool)
-        arrays["starts"] = np.array([track.start for track in tracks], np.int64)
-        arrays["times"] = np.array([*times, times[-1] + float(1 / info.rate)])
+        for number, track in enumerate(tracks):
+            arrays |= {str(number): track.landmarks, f"{number}.scores": track.scores}
         save_file(arrays, entry, {"format": str(TRACKS_FORMAT)})
 
-    def read(entry: Path) -> Footage:
+    def read(entry: Path) -> tuple[np.ndarray, list[Track]]:
         stored = load_file(entry)
-        tracks = [
+        return stored["times"], [
             Track(start, stored[str(number)], stored[f"{number}.scores"], bool(stored["added"][number]))
             for number, start in enumerate(stored["starts"].tolist())
         ]
-        return Footage(path, key, stored["times"], tracks)
 
-    footage = cached("tracks", f"{key}.safetensors", write, read)
-    if required and not footage.tracks:
-        raise InputError(path, f"no face found (faces must be at least {SMALLEST_FACE} pixels wide)")
-    return footage
+    return cached("tracks", f"{key}.safetensors", write, read)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from faceward_core.faces.alignment import Framing, scaling
-from faceward_core.media.pixels import shrink, warp
+from faceward_core.media.pixels import sample_square, shrink
 
 PATCH = Framing(32, 0.9)
 ITERATIONS = 6
@@ -29,7 +29,7 @@ class GreyView(NamedTuple):
         return cls(shrink(view, factor) @ np.full(3, 1 / 3, np.float32), scaling(1 / factor) @ matrix)
 
     def patch(self, to_patch: np.ndarray) -> np.ndarray:
-        return warp(self.pixels, self.matrix @ np.linalg.inv(to_patch), PATCH.size)
+        return sample_square(self.pixels, self.matrix @ np.linalg.inv(to_patch), PATCH.size)
 
 
 def register(template: np.ndarray, view: GreyView, guess: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -20,9 +20,9 @@ from faceward_core.media.photos import read_photo
 from faceward_core.media.video import read_frames
 from faceward_core.progress import steps
 
-PORTRAIT = Framing(160, 0.55)
-# The recogniser takes a tenth of a second, so a track gets one portrait for so many frames, and few in all.
-FRAMES_PER_PORTRAIT, MOST_PORTRAITS = 50, 3
+HEADSHOT = Framing(160, 0.55)
+# The recogniser takes a tenth of a second, so a track gets one headshot for so many frames, and few in all.
+FRAMES_PER_HEADSHOT, MOST_HEADSHOTS = 50, 3
 # Stricter than the recogniser's own threshold: to list a person twice hides nobody, but to merge two does.
 GROUPING_DISTANCE = 0.55
 # Without the recogniser, only a shot that comes back is known again. No two studio portraits were this alike.
@@ -32,7 +32,7 @@ SHARED_FRAMES = 12
 
 
 @dataclass(frozen=True)
-class Portrait:
+class Headshot:
     pixels: np.ndarray
     landmarks: np.ndarray
 
@@ -55,14 +55,14 @@ class Cast:
             distances = _distances(self._embeddings, self._embeddings) / GROUPING_DISTANCE
         except DownloadError:
             self.lacked_recogniser = True
-            looks = [features(np.array([_patch(each) for each in own])) for own in self.portraits]
+            looks = [features(np.array([_patch(each) for each in own])) for own in self.headshots]
             distances = np.array([[1 - (a @ b.T).max() for b in looks] for a in looks]) / (
                 1 - SAME_SHOT_LIKENESS
             )
         return _clusters(np.where(apart, np.inf, distances))
 
     @cached_property
-    def portraits(self) -> list[list[Portrait]]:
+    def headshots(self) -> list[list[Headshot]]:
         """For each track its clearest views, the best first."""
         chosen = [_clearest(track) for track in self.footage.tracks]
         wanted = defaultdict(list)
@@ -71,9 +71,9 @@ class Cast:
                 wanted[frame].append(number)
         if not wanted:
             return []
-        pictures = steps(read_frames(self.footage.path, wanted, exact=False), "Taking portraits", len(wanted))
+        pictures = steps(read_frames(self.footage.path, wanted, exact=False), "Taking headshots", len(wanted))
         taken = {
-            (number, frame): _portrait(picture, self.footage.tracks[number].at(frame))
+            (number, frame): _headshot(picture, self.footage.tracks[number].at(frame))
             for frame, picture in zip(sorted(wanted), pictures, strict=True)
             for number in wanted[frame]
         }
@@ -85,18 +85,19 @@ class Cast:
         faces = find_in_picture(picture, finder)
         if not faces:
             raise InputError(photo, "no face found")
-        wanted = self._embed([_portrait(picture, faces[0].landmarks)])
+        wanted = self._embed([_headshot(picture, faces[0].landmarks)])
         alike = _distances(wanted[None], self._embeddings)[0] < SAME_PERSON_DISTANCE
         if not alike.any():
             raise InputError(self.footage.path, f"the person in {photo} was not seen in it")
         return sorted(number for person in self.people if alike[person].any() for number in person)
 
-    def tracks_of_people(self, numbers: Sequence[int]) -> list[int]:
+    def tracks_of_person(self, number: int) -> list[int]:
         """People are numbered from 1."""
-        for number in numbers:
-            if not 1 <= number <= len(self.people):
-                raise InputError(self.footage.path, f"has no person {number}, only 1 to {len(self.people)}")
-        return sorted({track for number in numbers for track in self.people[number - 1]})
+        if not 1 <= number <= len(self.people):
+            raise InputError(
+                self.footage.path, f"has no person {number}; its people are 1 to {len(self.people)}"
+            )
+        return self.people[number - 1]
 
     @cached_property
     def _recogniser(self) -> Recogniser:
@@ -104,34 +105,34 @@ class Cast:
 
     @cached_property
     def _embeddings(self) -> np.ndarray:
-        return np.array([self._embed(own) for own in steps(self.portraits, "Telling people apart")])
+        return np.array([self._embed(own) for own in steps(self.headshots, "Telling people apart")])
 
-    def _embed(self, portraits: Sequence[Portrait]) -> np.ndarray:
-        return np.mean([self._recogniser.embed(each.pixels, each.landmarks) for each in portraits], 0)
+    def _embed(self, headshots: Sequence[Headshot]) -> np.ndarray:
+        return np.mean([self._recogniser.embed(each.pixels, each.landmarks) for each in headshots], 0)
 
 
 def clarity(track: Track) -> np.ndarray:
     """For each frame: higher where the face is surer, more frontal and larger."""
-    widths = np.ptp(track.landmarks[..., 0], axis=1).clip(max=PORTRAIT.size) / PORTRAIT.size
+    widths = np.ptp(track.landmarks[..., 0], axis=1).clip(max=HEADSHOT.size) / HEADSHOT.size
     return track.scores - 0.1 * track.turn.clip(max=2) + 0.1 * widths
 
 
 def _clearest(track: Track) -> list[int]:
     values = clarity(track)
     parts = np.array_split(
-        np.arange(len(values)), min(MOST_PORTRAITS, 1 + len(values) // FRAMES_PER_PORTRAIT)
+        np.arange(len(values)), min(MOST_HEADSHOTS, 1 + len(values) // FRAMES_PER_HEADSHOT)
     )
     best = sorted((part[values[part].argmax()] for part in parts), key=lambda index: -values[index])
     return [track.start + int(index) for index in best]
 
 
-def _portrait(picture: np.ndarray, landmarks: np.ndarray) -> Portrait:
-    matrix = PORTRAIT.fit(landmarks)
-    return Portrait(cut_view(picture, matrix, PORTRAIT.size), map_points(matrix, landmarks))
+def _headshot(picture: np.ndarray, landmarks: np.ndarray) -> Headshot:
+    matrix = HEADSHOT.fit(landmarks)
+    return Headshot(cut_view(picture, matrix, HEADSHOT.size), map_points(matrix, landmarks))
 
 
-def _patch(portrait: Portrait) -> np.ndarray:
-    return cut_view(portrait.pixels, PATCH.fit(portrait.landmarks), PATCH.size).mean(2)
+def _patch(headshot: Headshot) -> np.ndarray:
+    return cut_view(headshot.pixels, PATCH.fit(headshot.landmarks), PATCH.size).mean(2)
 
 
 def _together(first: Track, second: Track) -> bool:

@@ -66,6 +66,10 @@ class Track:
         across = np.exp(-1j * np.angle((mouth - eyes) / 1j))
         return np.abs(((nose - eyes) * across).real) / np.maximum(((right - left) * across).real / 2, 1e-3)
 
+    def part(self, first: int, stop: int) -> "Track":
+        """Counted from the track's start."""
+        return Track(self.start + first, self.landmarks[first:stop], self.scores[first:stop], self.added)
+
     def at(self, frame: int) -> np.ndarray:
         return self.landmarks[frame - self.start]
 
@@ -83,10 +87,7 @@ def tracks_of(follower: Follower) -> list[Track]:
     sightings, start = follower.sightings[kept], follower.start + int(seen[0])
     whole = Track(start, _steadied(sightings), scores[kept] * (scores[kept] >= STILL_THERE), follower.trusted)
     edges = [0, *_changes_of_person(whole, [sighting.patch for sighting in sightings]), len(sightings)]
-    return [
-        Track(start + first, whole.landmarks[first:stop], whole.scores[first:stop], whole.added)
-        for first, stop in pairwise(edges)
-    ]
+    return [whole.part(*pair) for pair in pairwise(edges)]
 
 
 def _steadied(sightings: Sequence[Sighting]) -> np.ndarray:

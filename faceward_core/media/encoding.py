@@ -142,7 +142,12 @@ def encode(stream: av.VideoStream, frame: av.VideoFrame) -> list[av.Packet]:
 
 
 def write_frames(
-    path: Path, frames: Iterable[av.VideoFrame], rate: Fraction, crf: float, aspect: Fraction = Fraction(0)
+    path: Path,
+    frames: Iterable[av.VideoFrame],
+    rate: Fraction,
+    crf: float,
+    aspect: Fraction = Fraction(0),
+    preset: str = "medium",
 ) -> None:
     """Write 8-bit 4:2:0 frames of even size as silent H.264 at a constant rate."""
     with open_output(path) as output:
@@ -150,14 +155,18 @@ def write_frames(
         for index, frame in enumerate(frames):
             frame.pts, frame.time_base, frame.duration = index, 1 / rate, 1
             # x264's result depends on its number of threads, and a measurement must not.
-            stream = stream or add_video_stream(output, "libx264", frame, rate, crf, aspect, {"threads": "3"})
+            stream = stream or add_video_stream(
+                output, "libx264", frame, rate, crf, aspect, {"threads": "3", "preset": preset}
+            )
             output.mux(encode(stream, frame))
         if stream:
             output.mux(stream.encode())
 
 
-def write_pictures(path: Path, pictures: Iterable[np.ndarray], rate: Fraction | int, crf: float) -> None:
+def write_pictures(
+    path: Path, pictures: Iterable[np.ndarray], rate: Fraction | int, crf: float, preset: str = "medium"
+) -> None:
     """Write (height, width, 3) RGB pictures; an odd last row or column is left out."""
     even = (picture[: len(picture) // 2 * 2, : picture.shape[1] // 2 * 2] for picture in pictures)
     frames = (av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), "rgb24") for picture in even)
-    write_frames(path, (convert(frame, "yuv420p") for frame in frames), Fraction(rate), crf)
+    write_frames(path, (convert(frame, "yuv420p") for frame in frames), Fraction(rate), crf, preset=preset)

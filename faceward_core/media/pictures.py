@@ -41,7 +41,9 @@ def to_picture(
     """(height, width, 3) uint8 RGB, upright. Unless `exact`, it is three times as fast and a level darker."""
     interpolation = EXACT if exact else Interpolation.BILINEAR
     rgb = (reformatter or VideoReformatter()).reformat(frame, format="rgb24", interpolation=interpolation)
-    return np.ascontiguousarray(Orientation.of(frame).upright(rgb.to_ndarray()))
+    picture = Orientation.of(frame).upright(rgb.to_ndarray())
+    # Padded rows do no harm, and copying a picture takes longer than converting it.
+    return picture if picture.strides[1] == 3 and picture.strides[0] > 0 else np.ascontiguousarray(picture)
 
 
 def to_fine_picture(frame: av.VideoFrame) -> np.ndarray:

@@ -1,10 +1,12 @@
 """What photo software does to uint8 pictures in memory: resize, blur, compress."""
 
 import io
+from collections.abc import Sequence
+from functools import cache
 from typing import Literal
 
 import numpy as np
-from PIL import Image, ImageFilter
+from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
 Resampling = Literal["nearest", "box", "bilinear", "bicubic", "lanczos"]
 
@@ -48,16 +50,30 @@ def through_jpeg(pixels: np.ndarray, quality: int, subsampling: str = "4:2:0") -
 
 def shrink(pixels: np.ndarray, factor: int) -> np.ndarray:
     """Means over blocks of `factor` pixels a side: several times as fast as `resize`."""
-    return np.asarray(Image.fromarray(pixels).reduce(factor)) if factor > 1 else pixels
+    return np.asarray(Image.fromarray(np.ascontiguousarray(pixels)).reduce(factor)) if factor > 1 else pixels
 
 
-def warp(pixels: np.ndarray, to_source: np.ndarray, size: int, fill: int = 0) -> np.ndarray:
-    """A square sampled through an affine matrix, for uint8 RGB or float32 grey. Whole numbers are pixel centres."""
+def sample_square(pixels: np.ndarray, to_source: np.ndarray, size: int) -> np.ndarray:
+    """Through an affine matrix, for uint8 RGB or float32 grey; black outside. Whole numbers are pixel centres."""
     (a, b, x), (c, d, y) = to_source[:2].tolist()
     edges = (a, b, x + (1 - a - b) / 2, c, d, y + (1 - c - d) / 2)
-    picture, colour = Image.fromarray(pixels), (fill,) * 3 if pixels.ndim == 3 else fill
+    picture = Image.fromarray(np.ascontiguousarray(pixels))
     return np.asarray(
-        picture.transform(
-            (size, size), Image.Transform.AFFINE, edges, Image.Resampling.BILINEAR, fillcolor=colour
-        )
+        picture.transform((size, size), Image.Transform.AFFINE, edges, Image.Resampling.BILINEAR)
     )
+
+
+def with_boxes(pixels: np.ndarray, boxes: Sequence[tuple[Sequence[float], str, str]]) -> np.ndarray:
+    """A copy with (left, top, right, bottom), label and colour drawn for each box."""
+    picture = Image.fromarray(pixels)
+    draw = ImageDraw.Draw(picture)
+    for (left, top, right, bottom), label, colour in boxes:
+        draw.rectangle((left, top, right, bottom), outline=colour, width=2)
+        corner = max(left, 0) + 2, max(top - 20, 0)
+        draw.text(corner, label, colour, _label_font(), stroke_width=2, stroke_fill="black")
+    return np.asarray(picture)
+
+
+@cache
+def _label_font() -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    return ImageFont.load_default(16)

@@ -63,18 +63,24 @@ def add_change(frame: av.VideoFrame, change: Change) -> None:
     matrix = (rgb_to_yuv_matrix(frame.colorspace) * spans[:, None] / 255).astype(np.float32)
     orientation = Orientation.of(frame)
     planes = [orientation.upright(plane) for plane in plane_arrays(frame)]
-    for plane, steps in zip(planes, np.tensordot(matrix, change.levels, 1), strict=True):
-        top, left = change.window[0].start, change.window[1].start
-        if plane.shape != planes[0].shape:
-            steps, top, left = _halve(steps, top, left), top // 2, left // 2
+    corner = change.window[0].start, change.window[1].start
+    luma = np.einsum("c,cyx->yx", matrix[0], change.levels), *corner
+    colours = (
+        (change.levels, *corner) if planes[1].shape == planes[0].shape else _halve(change.levels, *corner)
+    )
+    chroma = [(steps, *colours[1:]) for steps in np.tensordot(matrix[1:], colours[0], 1)]
+    for plane, (steps, top, left) in zip(planes, [luma, *chroma], strict=True):
         region = plane[top : top + steps.shape[0], left : left + steps.shape[1]]
-        height, width = region.shape
-        dither = np.tile(np.roll(_DITHER, (-top, -left), (0, 1)), (height // 4 + 1, width // 4 + 1))
-        region[:] = np.clip(region + np.floor(steps + dither[:height, :width]), 0, 2**bits - 1)
+        dither = _DITHER[:, (left + np.arange(region.shape[1])) % 4]
+        steps += dither[(top + np.arange(len(region))) % 4]
+        np.floor(steps, out=steps)
+        steps += region
+        region[:] = steps.clip(0, 2**bits - 1, out=steps)
 
 
-def _halve(values: np.ndarray, top: int, left: int) -> np.ndarray:
-    """Means over the 2x2 blocks of the picture's own grid."""
-    height, width = values.shape
-    padded = np.pad(values, ((top % 2, (top + height) % 2), (left % 2, (left + width) % 2)))
-    return (padded[::2, ::2] + padded[1::2, ::2] + padded[::2, 1::2] + padded[1::2, 1::2]) / 4
+def _halve(values: np.ndarray, top: int, left: int) -> tuple[np.ndarray, int, int]:
+    """Means over the 2x2 blocks of the picture's own grid, and their corner."""
+    _, height, width = values.shape
+    padded = np.pad(values, ((0, 0), (top % 2, (top + height) % 2), (left % 2, (left + width) % 2)))
+    rows = padded[:, ::2] + padded[:, 1::2]
+    return (rows[..., ::2] + rows[..., 1::2]) / 4, top // 2, left // 2

@@ -1,12 +1,13 @@
 """Stream a video into a new file, changing a few pixels and nothing else."""
 
 import heapq
+import math
 import tempfile
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from fractions import Fraction
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice, takewhile
 from pathlib import Path
 
 import av
@@ -25,17 +26,24 @@ from faceward_core.media.sound import sound_track
 from faceward_core.media.source import Notify, Video, ignore, open_video
 from faceward_core.media.subtitles import subtitle_track
 from faceward_core.media.tags import copy_chapters, public_tags
-from faceward_core.media.timing import fraction, seconds
+from faceward_core.media.timing import fraction, seconds, shift
 from faceward_core.media.video import PROTECTED_MARK, probe
 
-Editor = Callable[[Iterator[np.ndarray]], Iterator[Change | None]]
-"""Yields one change for each picture. It may read a few pictures ahead, to work in batches.
+Editor = Callable[[Iterator[np.ndarray]], Iterator[Sequence[Change]]]
+"""Yields the changes for each picture. It may read a few pictures ahead, to work in batches.
 
 The pictures are only looked at, so they are converted the fast way.
 """
 
 TRIAL_FRAMES = 3
+EXCERPT_CRF = 1
+# In seconds: a time that a user types may be just after the start of the frame that is meant.
+_ROUNDING = 0.002
 _MPEG_USER_DATA, _MPEG_GROUP = b"\0\0\1\xb2", b"\0\0\1\xb8"
+
+
+def _unchanged(pictures: Iterator[np.ndarray]) -> Iterator[Sequence[Change]]:
+    return (() for _ in pictures)
 
 
 def check_rewritable(source: Path, destination: Path, crf: float = encoding.DEFAULT_CRF) -> None:
@@ -45,7 +53,7 @@ def check_rewritable(source: Path, destination: Path, crf: float = encoding.DEFA
     with tempfile.TemporaryDirectory() as scratch:
         trial = Path(scratch) / f"trial{destination.suffix}"
         try:
-            _write(source, trial, lambda pictures: (None for _ in pictures), crf, False, ignore, trial=True)
+            _write(source, trial, _unchanged, crf, False, ignore, trial=True)
         except av.FFmpegError as error:
             cause = f"cannot be written as {destination.suffix} ({error.strerror}); try another kind of file"
             raise InputError(source, cause) from error
@@ -69,6 +77,19 @@ def rewrite_video(
         notify(f"{destination.suffix} cannot hold the aspect ratio, so the picture is shown stretched.")
 
 
+def write_excerpt(source: Path, destination: Path, start: float, duration: float | None) -> None:
+    """Some seconds of the video with their sound, as good as lossless, and without faceward's mark."""
+    with open_video(source) as video:
+        try:
+            with encoding.open_output(destination) as output:
+                output.metadata.update(public_tags(video.container.metadata, keep_location=True))
+                copy = _Copy(video, output, encoding.container_for(destination), EXCERPT_CRF, ignore)
+                copy.run_excerpt(Fraction(start), math.inf if duration is None else duration)
+        except av.FFmpegError as error:
+            raise InputError(source, f"those seconds could not be cut out: {error.strerror}") from error
+    copy.finish(destination)
+
+
 def _write(
     source: Path,
     path: Path,
@@ -85,13 +106,13 @@ def _write(
             comment = tags.pop("comment", None) or tags.pop("COMMENT", "")
             output.metadata.update(tags, comment=f"{comment}\n{PROTECTED_MARK}".strip())
             copy = _Copy(video, output, encoding.container_for(path), crf, notify)
+            copy_chapters(video, output)
             copy.run(editor, trial)
             output.close()
         finally:
             with suppress(av.FFmpegError):
                 output.close()
-    if copy.display_size:
-        matroska.set_display_size(path, *copy.display_size)
+    copy.finish(path)
 
 
 class _Copy:
@@ -104,11 +125,11 @@ class _Copy:
         tracks = [sound_track(video, sound, kind, notify) for sound in streams.audio]
         tracks += [subtitle_track(video, subtitles, kind, notify) for subtitles in streams.subtitles]
         self.side_packets = [track(output) for track in tracks if track]
-        copy_chapters(video, output)
 
     def _add_video_stream(self, crf: float) -> None:
         with open_video(self.video.path) as again:
             first = next(again.frames())
+        self.first_time = seconds(first.pts, first.time_base)
         codec, self.pixel_format = encoding.choose_codec(self.kind, first)
         if first.format.components[0].bits > 8 and "10" not in self.pixel_format:
             self.notify("The picture was reduced to 8 bits; an .mp4, .mov or .mkv file holds 10.")
@@ -129,12 +150,43 @@ class _Copy:
 
     def run(self, editor: Editor, trial: bool) -> None:
         frames = self._edited(islice(self.video.frames(self.notify), TRIAL_FRAMES if trial else None), editor)
-        packets = self._encoded(self._at_fixed_rate(frames) if self.kind.fixed_rate else frames)
         others = (islice(track, TRIAL_PACKETS if trial else None) for track in self.side_packets)
+        self._mux(frames, others)
+
+    def run_excerpt(self, start: Fraction, duration: float) -> None:
+        """`start` counts from the first frame."""
+        self.video.skip_towards(self.first_time + start)
+        first = float(self.first_time + start) - _ROUNDING
+        frames = dropwhile(lambda frame: frame.time < first, self.video.frames())
+        frames_within = takewhile(lambda frame: frame.time < first + duration, frames)
+        if (opening := next(frames_within, None)) is None:
+            raise InputError(self.video.path, f"has no frames in the chosen seconds, from {float(start):g} s")
+        late = seconds(opening.pts, opening.time_base) - self.video.start
+
+        def shifted(packets: Iterable[av.Packet]) -> Iterator[av.Packet]:
+            for packet in packets:
+                shift(packet, -late)
+                if (time := seconds(packet.pts, packet.time_base)) >= duration:
+                    return
+                if time >= 0:
+                    yield packet
+
+        edited = self._edited(chain([opening], frames_within), _unchanged, late)
+        self._mux(edited, map(shifted, self.side_packets))
+
+    def finish(self, path: Path) -> None:
+        """After the output is closed."""
+        if self.display_size:
+            matroska.set_display_size(path, *self.display_size)
+
+    def _mux(self, frames: Iterable[av.VideoFrame], others: Iterable[Iterator[av.Packet]]) -> None:
+        packets = self._encoded(self._at_fixed_rate(frames) if self.kind.fixed_rate else frames)
         for packet in heapq.merge(packets, *others, key=lambda one: seconds(one.dts, one.time_base)):
             self.output.mux(packet)
 
-    def _edited(self, frames: Iterable[av.VideoFrame], editor: Editor) -> Iterator[av.VideoFrame]:
+    def _edited(
+        self, frames: Iterable[av.VideoFrame], editor: Editor, late: Fraction = Fraction(0)
+    ) -> Iterator[av.VideoFrame]:
         waiting: deque[av.VideoFrame] = deque()
 
         def pictures() -> Iterator[np.ndarray]:
@@ -143,11 +195,11 @@ class _Copy:
                 waiting.append(frame)
                 yield to_picture(frame, reformatter, exact=False)
 
-        for change in editor(pictures()):
+        for changes in editor(pictures()):
             frame = encoding.convert(waiting.popleft(), self.pixel_format)
-            if change is not None:
+            for change in changes:
                 add_change(frame, change)
-            frame.pts = (frame.pts or 0) - round(self.video.start / fraction(frame.time_base))
+            frame.pts = (frame.pts or 0) - round((self.video.start + late) / fraction(frame.time_base))
             yield frame
 
     def _at_fixed_rate(self, frames: Iterable[av.VideoFrame]) -> Iterator[av.VideoFrame]:

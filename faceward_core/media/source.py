@@ -22,6 +22,7 @@ MAX_PIXELS = 8192 * 4320
 MAX_FRAMES = 1_000_000
 LAST_FRAMES = 8
 RATE_PACKETS = 120
+_SEEK_MARGIN = 2
 # FFmpeg's AVFieldOrder values for interlaced video, by the field that is shown first.
 _FIELD_ORDERS = {2: "tt", 4: "tt", 3: "bb", 5: "bb"}
 # PyAV 19 always reads tags this way, and has no such argument.
@@ -108,6 +109,14 @@ class Video:
         count = round((self.container.duration or 0) / av.time_base * self.rate) or self.stream.frames
         # A clock that restarts makes the duration meaningless.
         return None if self.may_restart and count > MAX_FRAMES else count or None
+
+    def skip_towards(self, time: Fraction) -> None:
+        """Go on from a key frame some seconds before that time, where an index makes that safe."""
+        plain = self.format in ("mov", "matroska") and len(self.edit_lists.of(self.stream.id)) == 1
+        if plain and _SEEK_MARGIN < time < (self.container.duration or 0) / av.time_base:
+            self.container.seek(
+                int((time - _SEEK_MARGIN) / fraction(self.stream.time_base)), stream=self.stream
+            )
 
     def track_packets(self, index: int) -> Iterator[av.Packet]:
         """One track's packets, and an empty one at the end."""

@@ -1,6 +1,7 @@
 """Write a protected copy of a video, within the limit of visibility on that very video."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import tee
 from pathlib import Path
 
@@ -15,10 +16,12 @@ from faceward_core.media.planes import Change
 from faceward_core.media.rewriting import rewrite_video
 from faceward_core.media.source import Notify, ignore
 from faceward_core.media.video import probe, read_frames
-from faceward_core.metrics.visibility import video_quality
+from faceward_core.metrics.jod import JodMeter
 from faceward_core.progress import steps
 from faceward_core.protect.changes import Changes
 from faceward_core.protect.perturber import Perturber
+
+LIGHT_WEIGHTS = 500_000
 
 
 def write_protected(
@@ -35,15 +38,28 @@ def write_protected(
     share = allowed_share(footage, tracks, perturber, device)
     changes = Changes(footage, tracks, perturber, device, share)
     description = f"Writing {output.name}"
-    rewrite_video(
-        footage.path,
-        output,
-        lambda pictures: changes(steps(pictures, description, footage.frame_count)),
-        crf,
-        keep_location,
-        notify,
-    )
+    with _beside_the_encoder(perturber):
+        rewrite_video(
+            footage.path,
+            output,
+            lambda pictures: changes(steps(pictures, description, footage.frame_count)),
+            crf,
+            keep_location,
+            notify,
+        )
     return share
+
+
+@contextmanager
+def _beside_the_encoder(perturber: Perturber) -> Iterator[None]:
+    """PyTorch's threads spin while they wait for one another, and so starve the encoder's. Only networks need them."""
+    threads = torch.get_num_threads()
+    if sum(weights.numel() for weights in perturber.parameters()) < LIGHT_WEIGHTS:
+        torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 SAMPLE_FRAMES = 48
@@ -70,19 +86,20 @@ def allowed_share(
     if info.transfer != "sdr":
         limit *= HDR_MARGIN
     changed = zip(pictures, Changes(footage, [number], perturber, device)(again, frames.start), strict=True)
-    faces, changes = torch.cat([_sample(*pair, box, zoom) for pair in changed]).chunk(2, 1)
+    faces, changes = torch.cat([_sample(picture, change, box, zoom) for picture, (change,) in changed]).chunk(
+        2, 1
+    )
+    meter = JodMeter(faces, float(info.rate), device, zoom, info.transfer)
     for _ in range(ROUNDS):
-        protected = (faces + share * changes).clamp(0, 1)
-        loss = 10 - video_quality(protected, faces, float(info.rate), device, zoom, info.transfer)
+        loss = 10 - meter((faces + share * changes).clamp(0, 1))
         if loss <= limit:
             break
         share *= 0.99 * limit / loss  # the loss is close to proportional
     return share
 
 
-def _sample(picture: np.ndarray, change: Change | None, box: np.ndarray, zoom: float) -> torch.Tensor:
+def _sample(picture: np.ndarray, change: Change, box: np.ndarray, zoom: float) -> torch.Tensor:
     """The picture and its change inside the box, as six channels in 0..1."""
-    assert change is not None
     rows, columns = pixel_window(box, *picture.shape[:2])
     (top, bottom), (left, right) = ((side.start, side.stop) for side in change.window)
     margins = (left - columns.start, columns.stop - right, top - rows.start, rows.stop - bottom)

@@ -58,7 +58,9 @@ def test_the_seed_decides_the_result(faceward, tmp_path):
 def test_real_footage_keeps_its_frames_and_sound_with_no_face_model(faceward, data_folder, tmp_path):
     source, output = data_folder / "video/talker03/brbk7n.mpg", tmp_path / "out.mp4"
     result = faceward("protect", source, "-o", output, "--method=ogan", "--preset=draft", "--finder=box")
-    assert "75 frames" in result.out and "found with box" in result.out and "Every frame" in result.out
+    assert (
+        "75 frames" in result.out and "found with box" in result.out and "was seen is protected" in result.out
+    )
     (video,), (sound,) = streams(output, "video"), streams(output, "audio")
     assert (video["nb_frames"], video["profile"], video["pix_fmt"], video["chroma_location"]) == (
         "75",

@@ -9,7 +9,7 @@ from faceward_core.faces.finders import make_finder
 from faceward_core.faces.footage import find_faces
 from faceward_core.faces.people import Cast
 from faceward_core.faces.tracking import track_faces
-from faceward_core.media.pixels import to_uint8, warp
+from faceward_core.media.pixels import sample_square, to_uint8
 from faceward_core.media.samples import ASTRONAUT, resolve
 from faceward_core.media.video import read_frames
 
@@ -66,7 +66,10 @@ def test_a_face_stays_with_its_person_when_another_walks_in_front(tracks, tmp_pa
 def test_alignment_follows_a_quick_head_without_trembling(yunet_file):
     picture, random = next(read_frames(resolve(ASTRONAUT))), np.random.default_rng(0)
     shifts = np.stack([20 * np.sin(np.arange(30) / 2), 8 * np.cos(np.arange(30) / 5)], 1)
-    moved = (warp(picture, shifting(*-shift), 256) + random.normal(0, 4, picture.shape) for shift in shifts)
+    moved = (
+        sample_square(picture, shifting(*-shift), 256) + random.normal(0, 4, picture.shape)
+        for shift in shifts
+    )
     (track,) = track_faces(((n / 25, to_uint8(each)) for n, each in enumerate(moved)), make_finder("yunet"))
     errors = track.landmarks - shifts[:, None]
     assert np.diff(errors, axis=0).std() < 0.15

@@ -1,11 +1,13 @@
 """`faceward protect`."""
 
 import argparse
+import shlex
 import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from faceward.cli.commands.faces import add_choice_options, choice, default_page, describe_faces
 from faceward.cli.common import (
     Commands,
     Outcome,
@@ -20,8 +22,6 @@ from faceward_core.errors import InputError, UsageError
 
 if TYPE_CHECKING:
     from faceward.workflows.protect import Protected
-
-MAX_LISTED = 12
 
 
 def add_parser(commands: Commands) -> None:
@@ -52,12 +52,14 @@ def add_parser(commands: Commands) -> None:
     parser.add_argument(
         "--checkpoint", type=Path, metavar="FILE", help="a protection or a swapper from train.py"
     )
-    who = parser.add_mutually_exclusive_group()
-    who.add_argument(
-        "--track", type=whole_number, action="append", metavar="N", help="protect only this track; repeatable"
-    )
-    who.add_argument(
-        "--person", type=Path, metavar="PHOTO", help="protect only this person; needs dlib's recogniser"
+    add_choice_options(parser)
+    parser.add_argument(
+        "--report",
+        type=Path,
+        nargs="?",
+        const=True,
+        metavar="PAGE",
+        help="also write the page of `faceward faces` (default: NAME-faces.html in this folder)",
     )
     parser.add_argument("--seed", type=whole_number, default=0, metavar="N")
     parser.add_argument(
@@ -76,16 +78,22 @@ def run(args: argparse.Namespace) -> Outcome:
     from faceward.workflows.protect import folder_jobs
 
     if not args.video.is_dir():
-        result = _protect(args.video, args.output, args)
+        result = _protect(
+            args.video, args.output, default_page(args.video) if args.report is True else args.report, args
+        )
         return Outcome(asdict(result), _describe(result, args))
-    if args.track:
-        raise UsageError("--track numbers the faces of one video, so it cannot go with a folder")
+    if args.track or args.add_face or any(isinstance(who, int) for who in args.person or ()):
+        raise UsageError(
+            "--track, --add-face and --person N mean faces of one video, so they cannot go with a folder"
+        )
+    pages = Path("faceward-faces") if args.report is True else args.report
     data: list[dict[str, Any]] = []
     lines = []
     jobs, others = folder_jobs(args.video, args.output, args.overwrite)
     for video, output in jobs:
         try:
-            result = _protect(video, output, args)
+            page = pages and pages / f"{output.relative_to(args.output)}.html"
+            result = _protect(video, output, page, args)
             data.append(asdict(result))
             lines.append(_describe(result, args))
         except InputError as error:
@@ -98,7 +106,7 @@ def run(args: argparse.Namespace) -> Outcome:
     return Outcome(data, "\n\n".join(lines), int(any("error" in entry for entry in data)))
 
 
-def _protect(video: Path, output: Path, args: argparse.Namespace) -> "Protected":
+def _protect(video: Path, output: Path, page: Path | None, args: argparse.Namespace) -> "Protected":
     from faceward.workflows.protect import DEFAULT_CRF, Recipe, protect_video
 
     return protect_video(
@@ -106,8 +114,8 @@ def _protect(video: Path, output: Path, args: argparse.Namespace) -> "Protected"
         output,
         Recipe(args.method, args.epsilon, args.preset, args.footage, args.target, args.seed, args.checkpoint),
         run_options(args),
-        tracks=args.track,
-        person=args.person,
+        **vars(choice(args)),
+        report=page,
         crf=args.crf or DEFAULT_CRF,
         keep_location=args.keep_location,
         again=args.again,
@@ -130,17 +138,17 @@ def _describe(result: "Protected", args: argparse.Namespace) -> str:
         f"Wrote {result.output}: {result.frames} frames, {result.method} at epsilon {result.epsilon:g}, "
         f"faces found with {result.finder}, in {result.seconds:.0f} s."
     ]
-    # Faces that were left out come first, so that a long list never hides one.
-    for track in sorted(result.tracks, key=lambda track: track.protected)[:MAX_LISTED]:
-        state = "protected" if track.protected else "NOT protected"
-        place = f"{track.width} px wide at {track.position}"
-        lines.append(f"  track {track.track}: {track.start:.2f}-{track.end:.2f} s, {place}, {state}")
-    if len(result.tracks) > MAX_LISTED:
-        lines.append(f"  and {len(result.tracks) - MAX_LISTED} more tracks, which --json lists")
-    gaps = ", ".join(f"{start:.2f}-{end:.2f} s" for start, end in result.unprotected_times)
-    lines.append(f"No protected face at: {gaps}" if gaps else "Every frame has a protected face.")
+    lines += describe_faces(result, "protected")
     lines += [f"Notice: {notice}" for notice in result.notices]
     if args.preset == "draft":
         lines.append("The draft preset is for trying a file out. It protects little: do not publish this.")
-    lines.append("Check it with `faceward evaluate ORIGINAL PROTECTED`.")
+    if result.report:
+        lines.append(f"Look on {result.report} for faces without a box, and add them with --add-face.")
+    else:
+        lines.append("--report or `faceward faces` shows who is protected when.")
+    if result.excerpt:
+        both = shlex.join(map(str, [result.excerpt, result.output]))
+        lines.append(f"The copy holds only the chosen seconds. Check it with `faceward evaluate {both}`.")
+    else:
+        lines.append("Check it with `faceward evaluate ORIGINAL PROTECTED`.")
     return "\n".join(lines)
