@@ -1,8 +1,9 @@
 """Time faceward beside its baselines, on a small and a ten times larger input. Needs no network.
 
-    python benchmarks/speed.py [--device cuda] [training distorting extraction protect help]
+    python benchmarks/speed.py [--device cuda] [training distorting extraction help]
 
 Each side runs in a process of its own, so that its peak memory is its own. On a GPU the networks are the paper's.
+`protect` is timed by protect_speed.py.
 """
 
 import argparse
@@ -28,7 +29,6 @@ from faceward_core.devices import pick_device
 from faceward_core.faces.extraction import Extractor
 from faceward_core.faces.finders import make_finder
 from faceward_core.faces.tracking import track_faces
-from faceward_core.media.encoding import DEFAULT_CRF
 from faceward_core.media.samples import ASTRONAUT, HOPPER, resolve
 from faceward_core.media.video import read_timed_frames
 from faceward_core.protect.distorting import DistortingAttack, DistortingSpec
@@ -165,18 +165,6 @@ def extraction(device: torch.device) -> Iterator[Row]:
         )
 
 
-def protect(device: torch.device) -> Iterator[Row]:
-    checkpoint = fit(Job("ogan/tremor-cpu", 0, {"iterations": 5, "protected_batches": 5}), device, "Training")
-    for frames in (150, 1500):
-        video = full_hd(frames)
-        options = ["--checkpoint", checkpoint.path, f"--device={device}"]
-        ours = timed_command(*FACEWARD, "protect", video, "-o", "ours.mp4", *options)
-        theirs = timed_command(
-            "ffmpeg", "-v", "error", "-y", "-i", video, "-c:v", "libx264", "-crf", DEFAULT_CRF, "theirs.mp4"
-        )
-        yield f"protect, {frames} frames of 1080p", ours, theirs
-
-
 def help_screen(device: torch.device) -> Iterator[Row]:
     yield "--help", timed_command(*FACEWARD, "--help"), timed_command(sys.executable, "-c", "pass")
 
@@ -192,7 +180,6 @@ CASES = {
     "training": training,
     "distorting": distorting,
     "extraction": extraction,
-    "protect": protect,
     "help": help_screen,
 }
 

@@ -20,7 +20,7 @@ from faceward_core.faces.tracking import AddedFace
 from faceward_core.files import as_paths, check_output, files_under
 from faceward_core.media.encoding import CONTAINERS, DEFAULT_CRF, container_for
 from faceward_core.media.rewriting import check_rewritable
-from faceward_core.media.samples import ASTRONAUT, resolve
+from faceward_core.media.samples import ASTRONAUT, HOPPER, resolve
 from faceward_core.media.video import find_videos, is_photo, is_protected, probe
 from faceward_core.protect.application import write_protected
 from faceward_core.protect.perturber import Perturber
@@ -73,7 +73,8 @@ def protect_video(
     started, source, device = time.monotonic(), resolve(video), options.device
     output, options = Path(output), recipe.with_finder(options)
     choice = Choice(tracks, person, added, start, duration)
-    others = list_sources([*recipe.footage, recipe.target])
+    # The built-in target takes a second to make, and no output can be it.
+    others = list_sources([path for path in (*recipe.footage, recipe.target) if path != HOPPER])
     container_for(output)
     inputs = [source, *others, *as_paths(recipe.checkpoint), *choice.photos]
     check_output(output, inputs, overwrite=overwrite, is_ours=is_protected)

@@ -4,14 +4,17 @@ A matrix is 3x3 and takes picture coordinates to crop coordinates; whole numbers
 """
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
-from torch import Tensor
-from torch.nn import functional
 
 from faceward_core.faces.shape import AVERAGE_SHAPE, bounding_box, pixel_window
+from faceward_core.media.pictures import Picture
 from faceward_core.media.pixels import rescale, sample_square, shrink
+
+# Finding faces needs no PyTorch, and starts while that loads.
+if TYPE_CHECKING:
+    from torch import Tensor
 
 # The jaw line slides with pose, so only brows, eyes, nose and mouth are fitted.
 INNER_LANDMARKS = slice(17, 68)
@@ -68,8 +71,10 @@ def crop_window(matrix: np.ndarray, size: int, height: int, width: int) -> tuple
     return pixel_window(bounding_box(map_points(np.linalg.inv(matrix), corners)), height, width)
 
 
-def cut_crop(picture: np.ndarray, matrix: np.ndarray, size: int) -> Tensor:
+def cut_crop(picture: np.ndarray, matrix: np.ndarray, size: int) -> "Tensor":
     """The (3, size, size) uint8 crop. Pixels are averaged, as a forger's resizing does, so nothing aliases."""
+    import torch
+
     rows, columns = crop_window(matrix, size, *picture.shape[:2])
     region = picture[rows, columns]
     height, width = region.shape[:2]
@@ -81,10 +86,10 @@ def cut_crop(picture: np.ndarray, matrix: np.ndarray, size: int) -> Tensor:
     source = torch.from_numpy(region.astype(np.float32)).permute(2, 0, 1)
     side = size * oversampling
     fine = _sample(source, to_region @ np.linalg.inv(_to_unit(0, 0, size, size)), side, side, "border")
-    return functional.avg_pool2d(fine, oversampling).round().to(torch.uint8)
+    return torch.nn.functional.avg_pool2d(fine, oversampling).round().to(torch.uint8)
 
 
-def cut_view(picture: np.ndarray, matrix: np.ndarray, size: int) -> np.ndarray:
+def cut_view(picture: Picture, matrix: np.ndarray, size: int) -> np.ndarray:
     """A (size, size, 3) crop that is only looked at: faster and rougher than `cut_crop`, and black beyond the edges."""
     rows, columns = crop_window(matrix, size, *picture.shape[:2])
     reduction = 1 / np.hypot(*matrix[0, :2])
@@ -97,7 +102,7 @@ def cut_view(picture: np.ndarray, matrix: np.ndarray, size: int) -> np.ndarray:
     return sample_square(region, to_region @ np.linalg.inv(matrix), size)
 
 
-def paste_crop(crop: Tensor, matrix: np.ndarray, window: tuple[slice, slice]) -> Tensor:
+def paste_crop(crop: "Tensor", matrix: np.ndarray, window: tuple[slice, slice]) -> "Tensor":
     """Float (channels, size, size) values resampled onto a window of the picture; zero outside the crop."""
     rows, columns = window
     height, width, size = rows.stop - rows.start, columns.stop - columns.start, crop.shape[-1]
@@ -112,8 +117,12 @@ def _to_unit(left: int, top: int, width: int, height: int) -> np.ndarray:
     )
 
 
-def _sample(source: Tensor, to_source: np.ndarray, height: int, width: int, padding: str) -> Tensor:
+def _sample(source: "Tensor", to_source: np.ndarray, height: int, width: int, padding: str) -> "Tensor":
+    import torch
+
     theta = torch.tensor(to_source[:2], dtype=torch.float32, device=source.device)
     x, y = ((torch.arange(count, device=source.device) * 2 + 1) / count - 1 for count in (width, height))
     grid = (x[:, None] * theta[:, 0] + theta[:, 2])[None] + (y[:, None] * theta[:, 1])[:, None]
-    return functional.grid_sample(source[None], grid[None], padding_mode=padding, align_corners=False)[0]
+    return torch.nn.functional.grid_sample(
+        source[None], grid[None], padding_mode=padding, align_corners=False
+    )[0]

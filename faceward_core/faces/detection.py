@@ -8,6 +8,7 @@ import numpy as np
 
 from faceward_core.faces.alignment import Framing, cut_view, map_points, scaling, shifting
 from faceward_core.faces.shape import bounding_box, overlap, shape_in_box
+from faceward_core.media.pictures import Picture
 from faceward_core.media.pixels import rescale, shrink
 
 SMALLEST_FACE = 24
@@ -103,14 +104,15 @@ def distinct(faces: Sequence[Detection]) -> list[Detection]:
 
 
 def candidates(
-    picture: np.ndarray, finder: FaceFinder, smallest: float = SMALLEST_FACE, sideways: bool = False
+    picture: Picture, finder: FaceFinder, smallest: float = SMALLEST_FACE, sideways: bool = False
 ) -> list[Detection]:
     """What may be faces, from `smallest` pixels wide up to the whole picture; larger ones also `sideways`."""
     height, width = picture.shape[:2]
     narrowest, widest = finder.face_widths
     zoom = max(narrowest / smallest, min(1.0, THOROUGH_SIDE / max(height, width)))
     zoom = min(zoom, 2.0, (MAX_SCAN_PIXELS / (height * width)) ** 0.5)
-    views = [_brightened(shrink(picture, 2) if zoom == 0.5 else rescale(picture, zoom, "bilinear"))]
+    whole = picture[:, :]
+    views = [_brightened(shrink(whole, 2) if zoom == 0.5 else rescale(whole, zoom, "bilinear"))]
     while min(views[-1].shape[:2]) > widest:
         views.append(shrink(views[-1], 3))
     looks = [(view, scaling(width / view.shape[1], height / view.shape[0])) for view in views]
@@ -142,7 +144,7 @@ class CloseUp(NamedTuple):
     pixels: np.ndarray
 
     @classmethod
-    def cut(cls, picture: np.ndarray, expected: np.ndarray, finder: FaceFinder) -> "CloseUp":
+    def cut(cls, picture: Picture, expected: np.ndarray, finder: FaceFinder) -> "CloseUp":
         matrix = finder.close_up.fit(expected)
         # A finder that is unsure takes the view's tilt for the face's, so a view turned all the way would spin.
         slack = np.clip(np.arctan2(matrix[1, 0], matrix[0, 0]), -TILT_SLACK, TILT_SLACK)
@@ -154,7 +156,7 @@ class CloseUp(NamedTuple):
         return cls(expected, matrix, _brightened(cut_view(picture, matrix, finder.close_up.size)))
 
     @classmethod
-    def from_afar(cls, picture: np.ndarray, expected: np.ndarray, finder: FaceFinder) -> "CloseUp":
+    def from_afar(cls, picture: Picture, expected: np.ndarray, finder: FaceFinder) -> "CloseUp":
         """Not turned, with more of the body, and with the picture's edge as its own where the face is near one."""
         size, box = finder.close_up.size, bounding_box(expected)
         width = max(finder.face_widths[0] * 1.2, size * finder.close_up.coverage * 0.6)
@@ -174,9 +176,7 @@ def look_closer(close_ups: Sequence[CloseUp], finder: FaceFinder) -> list[Detect
     return matches
 
 
-def look_twice(
-    picture: np.ndarray, close_ups: Sequence[CloseUp], finder: FaceFinder
-) -> list[Detection | None]:
+def look_twice(picture: Picture, close_ups: Sequence[CloseUp], finder: FaceFinder) -> list[Detection | None]:
     """`look_closer`, and from afar where that leaves doubt: a blurred or half-hidden face is told by its body."""
     found = look_closer(close_ups, finder)
     doubtful = [index for index, face in enumerate(found) if not face or face.score < CLEAR]
@@ -190,13 +190,13 @@ def _surest(faces: Iterable[Detection | None]) -> Detection | None:
     return max(filter(None, faces), key=lambda face: face.score, default=None)
 
 
-def confirm(picture: np.ndarray, rough: Sequence[Detection], finder: FaceFinder) -> list[Detection]:
+def confirm(picture: Picture, rough: Sequence[Detection], finder: FaceFinder) -> list[Detection]:
     """What a closer look makes of the candidates, the surest first."""
     found = look_twice(picture, [CloseUp.cut(picture, face.landmarks, finder) for face in rough], finder)
     return distinct([face for face in found if face])
 
 
-def settle(picture: np.ndarray, rough: Detection, finder: FaceFinder) -> Detection | None:
+def settle(picture: Picture, rough: Detection, finder: FaceFinder) -> Detection | None:
     """The mean over several closer looks, which is steadier than one. None if most show no face."""
     points = [*confirm(picture, [rough], finder), rough][0].landmarks
     centre, size = points.mean(0), np.ptp(points, axis=0).max()

@@ -10,6 +10,7 @@ from faceward_core.faces.alignment import map_points
 from faceward_core.faces.detection import CloseUp, Detection, FaceFinder, look_twice, same_face
 from faceward_core.faces.patches import PATCH, GreyView, likeness, register
 from faceward_core.faces.shape import bounding_box
+from faceward_core.media.pictures import Picture
 
 # The score that keeps a known face, and the likeness to the last frame at which a measured movement is believed.
 STILL_THERE = 0.5
@@ -25,7 +26,7 @@ PULL = 0.3
 class Frame(NamedTuple):
     number: int
     time: float
-    picture: np.ndarray
+    picture: Picture
 
 
 class Sighting(NamedTuple):

@@ -14,7 +14,8 @@ from faceward_core.faces.shape import overlap
 from faceward_core.faces.tracking import AddedFace, track_added, track_faces
 from faceward_core.faces.tracks import Track
 from faceward_core.files import check_input, file_digest
-from faceward_core.media.video import probe, read_frames, read_timed_frames
+from faceward_core.media.pictures import Picture
+from faceward_core.media.video import probe, read_lazily
 from faceward_core.progress import steps
 
 TRACKS_FORMAT = 2
@@ -71,8 +72,8 @@ def find_faces(path: Path, finder: FaceFinder, required: bool = True) -> Footage
     def search() -> tuple[np.ndarray, list[Track]]:
         info, times = probe(path), []
 
-        def pictures() -> Iterator[tuple[float, np.ndarray]]:
-            frames = read_timed_frames(path, exact=False)
+        def pictures() -> Iterator[tuple[float, Picture]]:
+            frames = read_lazily(path)
             for time, picture in steps(frames, "Finding faces", info.estimated_frames):
                 times.append(time)
                 yield time, picture
@@ -115,7 +116,7 @@ def _added_tracks(footage: Footage, face: AddedFace, finder: FaceFinder) -> list
         raise InputError(
             footage.path, f"an added face's box lies outside its {info.width} x {info.height} pixels"
         )
-    pictures = zip(footage.times, read_frames(footage.path, exact=False), strict=False)
+    pictures = ((first + time, picture) for time, picture in read_lazily(footage.path))
     key = cache_key(footage.key, float(first), face)
     return _through_cache(key, lambda: (footage.times, track_added(pictures, finder, face)))[1]
 

@@ -20,6 +20,7 @@ from faceward_core.faces.detection import (
 )
 from faceward_core.faces.following import GUESSED, Follower, Frame, advance
 from faceward_core.faces.tracks import Track, tracks_of
+from faceward_core.media.pictures import Picture
 from faceward_core.media.pixels import resize
 
 SCAN_FRAMES, SCAN_SECONDS = 12, 0.5
@@ -60,7 +61,7 @@ class _Chunk(NamedTuple):
     after_cut: bool
 
 
-def track_faces(timed_pictures: Iterable[tuple[float, np.ndarray]], finder: FaceFinder) -> list[Track]:
+def track_faces(timed_pictures: Iterable[tuple[float, Picture]], finder: FaceFinder) -> list[Track]:
     """Every face's track, in order of first appearance and then from left to right."""
     tracker = _Tracker(finder)
     for chunk, found in _scanned(_chunks(timed_pictures), finder):
@@ -73,7 +74,7 @@ def track_faces(timed_pictures: Iterable[tuple[float, np.ndarray]], finder: Face
 
 
 def track_added(
-    timed_pictures: Iterable[tuple[float, np.ndarray]], finder: FaceFinder, face: AddedFace
+    timed_pictures: Iterable[tuple[float, Picture]], finder: FaceFinder, face: AddedFace
 ) -> list[Track]:
     """The tracks of one face that the user points out in the last frame that starts by `face.start`."""
     tracker, started = _Tracker(finder), False
@@ -161,7 +162,7 @@ def _scanned(chunks: Iterable[_Chunk], finder: FaceFinder) -> Iterator[tuple[_Ch
         yield from ((done, found.result()) for done, found in waiting)
 
 
-def _chunks(timed_pictures: Iterable[tuple[float, np.ndarray]]) -> Iterator[_Chunk]:
+def _chunks(timed_pictures: Iterable[tuple[float, Picture]]) -> Iterator[_Chunk]:
     """A shot's first and last frames are scanned, and every so many between."""
     run: list[Frame] = []
     previous = None

@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-import torch
-from torch.nn import functional
 
 from faceward_core.downloads import ModelFile
 from faceward_core.faces.alignment import Framing
@@ -49,6 +47,7 @@ class TorchNetwork:
 
     def __init__(self, path: Path, device: str) -> None:
         import onnx
+        import torch
 
         self._graph, self._device = onnx.load(path).graph, device
         self._weights = {
@@ -56,8 +55,10 @@ class TorchNetwork:
             for weight in self._graph.initializer
         }
 
-    @torch.inference_mode()
     def __call__(self, batch: np.ndarray) -> dict[str, np.ndarray]:
+        import torch
+        from torch.nn import functional
+
         values = self._weights | {"input": torch.from_numpy(batch).to(self._device).float()}
         for node in self._graph.node:
             inputs = [values[name] for name in node.input if name in values]

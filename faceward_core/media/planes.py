@@ -5,7 +5,7 @@ from typing import NamedTuple
 import av
 import numpy as np
 
-from faceward_core.media.pictures import Orientation
+from faceward_core.media.pictures import Orientation, plane_views
 
 # The luma weights of red and blue, by FFmpeg's AVColorSpace. Anything else is read as BT.601, as swscale does.
 _LUMA_WEIGHTS = {1: (0.2126, 0.0722), 7: (0.212, 0.087), 9: (0.2627, 0.0593), 10: (0.2627, 0.0593)}
@@ -33,11 +33,7 @@ def plane_arrays(frame: av.VideoFrame) -> list[np.ndarray]:
     """Writable views of a planar frame."""
     # The decoder may still predict later frames from this buffer.
     frame.make_writable()
-    kind = np.uint8 if frame.format.components[0].bits == 8 else np.uint16
-    return [
-        np.frombuffer(memoryview(plane), kind).reshape(plane.height, -1)[:, : plane.width]
-        for plane in frame.planes
-    ]
+    return plane_views(frame)
 
 
 def turned_upright(frame: av.VideoFrame) -> av.VideoFrame:

@@ -11,7 +11,6 @@ from itertools import chain, dropwhile, islice, takewhile
 from pathlib import Path
 
 import av
-import numpy as np
 from av.container import OutputContainer
 from av.video.reformatter import VideoReformatter
 
@@ -19,7 +18,7 @@ from faceward_core.errors import InputError
 from faceward_core.files import atomic_output
 from faceward_core.media import encoding, matroska
 from faceward_core.media.filters import chroma_location
-from faceward_core.media.pictures import Orientation, to_picture
+from faceward_core.media.pictures import Orientation, Picture, to_lazy_picture
 from faceward_core.media.planes import Change, add_change, turned_upright
 from faceward_core.media.side_tracks import TRIAL_PACKETS
 from faceward_core.media.sound import sound_track
@@ -29,11 +28,8 @@ from faceward_core.media.tags import copy_chapters, public_tags
 from faceward_core.media.timing import fraction, seconds, shift
 from faceward_core.media.video import PROTECTED_MARK, probe
 
-Editor = Callable[[Iterator[np.ndarray]], Iterator[Sequence[Change]]]
-"""Yields the changes for each picture. It may read a few pictures ahead, to work in batches.
-
-The pictures are only looked at, so they are converted the fast way.
-"""
+Editor = Callable[[Iterator[Picture]], Iterator[Sequence[Change]]]
+"""Yields the changes for each picture. It may read a few pictures ahead, to work in batches."""
 
 TRIAL_FRAMES = 3
 EXCERPT_CRF = 1
@@ -42,7 +38,7 @@ _ROUNDING = 0.002
 _MPEG_USER_DATA, _MPEG_GROUP = b"\0\0\1\xb2", b"\0\0\1\xb8"
 
 
-def _unchanged(pictures: Iterator[np.ndarray]) -> Iterator[Sequence[Change]]:
+def _unchanged(pictures: Iterator[Picture]) -> Iterator[Sequence[Change]]:
     return (() for _ in pictures)
 
 
@@ -189,11 +185,11 @@ class _Copy:
     ) -> Iterator[av.VideoFrame]:
         waiting: deque[av.VideoFrame] = deque()
 
-        def pictures() -> Iterator[np.ndarray]:
+        def pictures() -> Iterator[Picture]:
             reformatter = VideoReformatter()
             for frame in frames:
                 waiting.append(frame)
-                yield to_picture(frame, reformatter, exact=False)
+                yield to_lazy_picture(frame, reformatter)
 
         for changes in editor(pictures()):
             frame = encoding.convert(waiting.popleft(), self.pixel_format)

@@ -16,7 +16,7 @@ from PIL import Image
 from faceward_core.errors import InputError
 from faceward_core.files import files_under
 from faceward_core.media.photos import PHOTO_SUFFIXES
-from faceward_core.media.pictures import Orientation, to_fine_picture, to_picture
+from faceward_core.media.pictures import Orientation, Picture, to_fine_picture, to_lazy_picture, to_picture
 from faceward_core.media.source import open_video
 
 PROTECTED_MARK = "Protected with faceward"
@@ -96,17 +96,27 @@ def probe(path: Path) -> VideoInfo:
         return VideoInfo(width, height, video.rate, video.estimated_frames, aspect, transfer)
 
 
+def _timed_frames(path: Path, numbers: Collection[int] | None) -> Iterator[tuple[float, av.VideoFrame]]:
+    with open_video(path) as video:
+        first, stop = None, None if numbers is None else max(numbers) + 1
+        for number, frame in enumerate(islice(video.frames(), stop)):
+            first = frame.time if first is None else first
+            if numbers is None or number in numbers:
+                yield frame.time - first, frame
+
+
 def read_timed_frames(
     path: Path, numbers: Collection[int] | None = None, exact: bool = True
 ) -> Iterator[tuple[float, np.ndarray]]:
     """(seconds since the first frame, picture) for each frame, or for those with these numbers."""
     reformatter = VideoReformatter()
-    with open_video(path) as video:
-        first, stop = None, None if numbers is None else max(numbers) + 1
-        for number, frame in enumerate(islice(video.frames(), stop)):
-            first = first or frame
-            if numbers is None or number in numbers:
-                yield frame.time - first.time, to_picture(frame, reformatter, exact)
+    return ((time, to_picture(frame, reformatter, exact)) for time, frame in _timed_frames(path, numbers))
+
+
+def read_lazily(path: Path, numbers: Collection[int] | None = None) -> Iterator[tuple[float, Picture]]:
+    """Like `read_timed_frames`, for looking at windows."""
+    reformatter = VideoReformatter()
+    return ((time, to_lazy_picture(frame, reformatter)) for time, frame in _timed_frames(path, numbers))
 
 
 def read_frames(

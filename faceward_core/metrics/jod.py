@@ -3,8 +3,10 @@
 As it comes, it takes three seconds to import and two for 48 small frames, more than a short clip takes to encode.
 """
 
+import os
 import sys
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from importlib import import_module
 from types import ModuleType, SimpleNamespace
@@ -114,13 +116,15 @@ class JodMeter:
     def __call__(self, test: Tensor) -> float:
         """JOD: 10 is identical."""
         size = (*test.shape[2:], len(test))
-        pairs = zip(
-            self._channels(test).split(BLOCK_FRAMES, 1), self.reference.split(BLOCK_FRAMES, 1), strict=True
-        )
-        blocks = (torch.stack(pair, 1).flatten(0, 1)[None] for pair in pairs)
-        errors = [
-            self.model.process_block_of_frames(block, size, 2, self.pyramid, False)[0] for block in blocks
-        ]
+
+        def errors_of(*pair: Tensor) -> Tensor:
+            block = torch.stack(pair, 1).flatten(0, 1)[None]
+            return self.model.process_block_of_frames(block, size, 2, self.pyramid, False)[0]
+
+        blocks = (channels.split(BLOCK_FRAMES, 1) for channels in (self._channels(test), self.reference))
+        # The cores that PyTorch was told to leave alone each take a block.
+        with ThreadPoolExecutor(max(1, (os.cpu_count() or 1) // torch.get_num_threads())) as pool:
+            errors = list(pool.map(errors_of, *blocks))
         return float(self.model.do_pooling_and_jods(torch.cat(errors, 2)))
 
     def _channels(self, video: Tensor) -> Tensor:

@@ -12,10 +12,11 @@ from torch.nn import functional
 from faceward_core.faces.footage import Footage
 from faceward_core.faces.shape import bounding_box, pixel_window
 from faceward_core.media.encoding import DEFAULT_CRF
+from faceward_core.media.pictures import Picture
 from faceward_core.media.planes import Change
 from faceward_core.media.rewriting import rewrite_video
 from faceward_core.media.source import Notify, ignore
-from faceward_core.media.video import probe, read_frames
+from faceward_core.media.video import probe, read_lazily
 from faceward_core.metrics.jod import JodMeter
 from faceward_core.progress import steps
 from faceward_core.protect.changes import Changes
@@ -35,10 +36,10 @@ def write_protected(
     notify: Notify = ignore,
 ) -> float:
     """Returns the share of the perturber's strength that its limit of visibility allowed."""
-    share = allowed_share(footage, tracks, perturber, device)
-    changes = Changes(footage, tracks, perturber, device, share)
     description = f"Writing {output.name}"
-    with _beside_the_encoder(perturber):
+    with _threads_for(perturber):
+        share = allowed_share(footage, tracks, perturber, device)
+        changes = Changes(footage, tracks, perturber, device, share)
         rewrite_video(
             footage.path,
             output,
@@ -51,8 +52,8 @@ def write_protected(
 
 
 @contextmanager
-def _beside_the_encoder(perturber: Perturber) -> Iterator[None]:
-    """PyTorch's threads spin while they wait for one another, and so starve the encoder's. Only networks need them."""
+def _threads_for(perturber: Perturber) -> Iterator[None]:
+    """One, unless it is a large network. Beside the encoder, PyTorch's threads mostly spin and wait for each other."""
     threads = torch.get_num_threads()
     if sum(weights.numel() for weights in perturber.parameters()) < LIGHT_WEIGHTS:
         torch.set_num_threads(1)
@@ -81,7 +82,7 @@ def allowed_share(
     if limit is None or len(frames) < 2:
         return 1.0
     box, zoom = bounding_box(track.landmarks[:SAMPLE_FRAMES]), min(1.0, MAX_WIDTH / track.width)
-    pictures, again = tee(read_frames(footage.path, frames, exact=False))
+    pictures, again = tee(picture for _, picture in read_lazily(footage.path, frames))
     share, info = 1.0, probe(footage.path)
     if info.transfer != "sdr":
         limit *= HDR_MARGIN
@@ -98,7 +99,7 @@ def allowed_share(
     return share
 
 
-def _sample(picture: np.ndarray, change: Change, box: np.ndarray, zoom: float) -> torch.Tensor:
+def _sample(picture: Picture, change: Change, box: np.ndarray, zoom: float) -> torch.Tensor:
     """The picture and its change inside the box, as six channels in 0..1."""
     rows, columns = pixel_window(box, *picture.shape[:2])
     (top, bottom), (left, right) = ((side.start, side.stop) for side in change.window)

@@ -15,6 +15,7 @@ from faceward_core.faces.alignment import Framing, crop_window, map_points, past
 from faceward_core.faces.crops import Crops
 from faceward_core.faces.footage import Footage
 from faceward_core.faces.shape import bounding_box, overlap, pixel_window
+from faceward_core.media.pictures import Picture
 from faceward_core.media.pixels import shrink
 from faceward_core.media.planes import Change
 from faceward_core.protect.perturber import Budget, Perturber
@@ -44,13 +45,13 @@ class Changes:
         ramp = (torch.minimum(centres, 1 - centres) / FEATHER).clamp(max=1)
         self.gain = ramp[:, None] * ramp * (255 * share)
 
-    def __call__(self, pictures: Iterable[np.ndarray], start: int = 0) -> Iterator[list[Change]]:
+    def __call__(self, pictures: Iterable[Picture], start: int = 0) -> Iterator[list[Change]]:
         numbered = enumerate(pictures, start)
         while batch := list(islice(numbered, BATCH_FRAMES)):
             yield from self._batch(batch)
 
     @torch.no_grad()
-    def _batch(self, batch: Sequence[tuple[int, np.ndarray]]) -> list[list[Change]]:
+    def _batch(self, batch: Sequence[tuple[int, Picture]]) -> list[list[Change]]:
         first, last = batch[0][0], batch[-1][0]
         near = {
             n: track.frames
@@ -82,7 +83,7 @@ class Changes:
         ]
 
 
-def _cut(picture: np.ndarray, landmarks: np.ndarray, framing: Framing, face_id: int) -> Crops:
+def _cut(picture: Picture, landmarks: np.ndarray, framing: Framing, face_id: int) -> Crops:
     """`Crops.cut`, from a window that is first shrunk the quick way to about twice the crop's size."""
     matrix = framing.fit(landmarks)
     rows, columns = crop_window(matrix, framing.size, *picture.shape[:2])

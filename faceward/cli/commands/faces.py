@@ -13,6 +13,7 @@ from faceward.cli.common import (
     add_command,
     add_finder_options,
     add_overwrite_option,
+    lasting_imports,
     run_options,
     whole_number,
 )
@@ -95,7 +96,8 @@ def default_page(video: Path) -> Path:
 
 
 def run(args: argparse.Namespace) -> Outcome:
-    from faceward.workflows.faces import show_faces
+    with lasting_imports():
+        from faceward.workflows.faces import show_faces
 
     output = args.output or default_page(args.video)
     result = show_faces(args.video, output, choice(args), run_options(args), overwrite=args.overwrite)

@@ -3,6 +3,7 @@
 import argparse
 import shlex
 import sys
+from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,11 +15,13 @@ from faceward.cli.common import (
     add_command,
     add_finder_options,
     add_overwrite_option,
+    lasting_imports,
     positive_number,
     run_options,
     whole_number,
 )
 from faceward_core.errors import InputError, UsageError
+from faceward_core.faces.head_start import head_start
 
 if TYPE_CHECKING:
     from faceward.workflows.protect import Protected
@@ -75,7 +78,18 @@ def add_parser(commands: Commands) -> None:
 
 
 def run(args: argparse.Namespace) -> Outcome:
-    from faceward.workflows.protect import folder_jobs
+    whole = not args.start and args.duration is None
+    with (
+        head_start(args.video, args.face_models)
+        if whole and args.finder in ("auto", "yunet")
+        else nullcontext()
+    ):
+        return _run(args)
+
+
+def _run(args: argparse.Namespace) -> Outcome:
+    with lasting_imports():
+        from faceward.workflows.protect import folder_jobs
 
     if not args.video.is_dir():
         result = _protect(

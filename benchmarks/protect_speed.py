@@ -1,0 +1,98 @@
+"""Time `faceward protect` with a checkpoint beside ffmpeg, deface and an earlier release, and measure its memory.
+
+    python benchmarks/protect_speed.py DATA/wild --checkpoint FILE [--deface PROGRAM] [--release DIR] [CASE...]
+
+Each side is a whole command with an empty cache, start-up included. The videos are real clips, repeated. Install
+deface with onnx and onnxruntime in an environment of its own. DIR holds a checkout that can read the checkpoint.
+"""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from statistics import median
+
+from speed import FACEWARD, Figures, timed_command
+
+from faceward_core.media.encoding import DEFAULT_CRF
+from faceward_core.tables import format_table
+
+FFMPEG = ["ffmpeg", "-v", "error", "-y"]
+# The clip, the seconds, and the sides.
+CASES = {
+    "short": ("woman-room-720p.mp4", 3, ["faceward", "release"]),
+    "short-480p": ("address-480p.mp4", 3, ["faceward", "release"]),
+    "720p": ("woman-room-720p.mp4", 60, ["faceward", "ffmpeg", "deface"]),
+    "1080p": ("portrait-1080p.mp4", 60, ["faceward", "ffmpeg", "deface"]),
+    "long": ("portrait-1080p.mp4", 600, ["faceward"]),
+}
+SHORT_REPEATS = 3
+
+
+def repeated(clip: Path, seconds: int) -> Path:
+    path = Path(f"{clip.stem}-{seconds}.mp4")
+    subprocess.run(
+        [*FFMPEG, "-stream_loop", "-1", "-i", clip, "-t", str(seconds), "-c", "copy", path], check=True
+    )
+    return path
+
+
+def commands(video: Path, options: argparse.Namespace) -> dict[str, list[object] | None]:
+    ours = [*FACEWARD, "protect", video, "-o", "out.mp4", "--checkpoint", options.checkpoint, "--device=cpu"]
+    return {
+        "faceward": ours,
+        "release": options.release and ["env", f"PYTHONPATH={options.release}", *ours],
+        "ffmpeg": [*FFMPEG, "-i", video, "-c:v", "libx264", "-crf", DEFAULT_CRF, "-c:a", "copy", "out.mp4"],
+        "deface": options.deface and [options.deface, video, "--scale", "640x360", "-o", "out.mp4"],
+    }
+
+
+def afresh(command: list[object]) -> Figures:
+    Path("out.mp4").unlink(missing_ok=True)
+    shutil.rmtree("cache", ignore_errors=True)
+    return timed_command(*command)
+
+
+def measure(case: str, options: argparse.Namespace) -> list[list[str]]:
+    clip, seconds, sides = CASES[case]
+    known = commands(repeated(options.folder / clip, seconds), options)
+    runs: dict[str, list[Figures]] = {side: [] for side in sides if known[side]}
+    for _ in range(SHORT_REPEATS if seconds < 10 else 1):
+        for side, figures in runs.items():
+            figures.append(afresh(known[side]))
+    times = {side: median(run["seconds"] for run in figures) for side, figures in runs.items()}
+    return [
+        [case, side, f"{time:.1f}", f"{times['faceward'] / time:.2f}", f"{runs[side][0]['megabytes']:.0f}"]
+        for side, time in times.items()
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    for name in ("folder", "--checkpoint", "--deface", "--release"):
+        parser.add_argument(name, type=lambda text: Path(text).absolute())
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
+    options = parser.parse_intermixed_args()
+    if not options.checkpoint:
+        parser.error("--checkpoint is required")
+    rows = []
+    with tempfile.TemporaryDirectory() as scratch:
+        os.chdir(scratch)
+        os.environ |= {
+            "FACEWARD_CACHE": f"{scratch}/cache",
+            "FACEWARD_OFFLINE": "1",
+            "ORT_DISABLE_TELEMETRY": "1",
+        }
+        for case in options.cases or CASES:
+            rows += measure(case, options)
+            print(rows[-1], file=sys.stderr)
+    print(format_table(["Case", "Side", "Seconds", "faceward's share of it", "Peak MB"], rows))
+
+
+if __name__ == "__main__":
+    main()
