@@ -13,7 +13,6 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from statistics import median
 
 from speed import FACEWARD, Figures, timed_command
 
@@ -27,9 +26,11 @@ CASES = {
     "short-480p": ("address-480p.mp4", 3, ["faceward", "release"]),
     "720p": ("woman-room-720p.mp4", 60, ["faceward", "ffmpeg", "deface"]),
     "1080p": ("portrait-1080p.mp4", 60, ["faceward", "ffmpeg", "deface"]),
-    "long": ("portrait-1080p.mp4", 600, ["faceward"]),
+    "memory-1": ("portrait-1080p.mp4", 60, ["faceward"]),
+    "memory-10": ("portrait-1080p.mp4", 600, ["faceward"]),
 }
-SHORT_REPEATS = 3
+# A low quality halves the wait for the memory cases.
+MEMORY_CRF = 35
 
 
 def repeated(clip: Path, seconds: int) -> Path:
@@ -59,14 +60,13 @@ def afresh(command: list[object]) -> Figures:
 def measure(case: str, options: argparse.Namespace) -> list[list[str]]:
     clip, seconds, sides = CASES[case]
     known = commands(repeated(options.folder / clip, seconds), options)
-    runs: dict[str, list[Figures]] = {side: [] for side in sides if known[side]}
-    for _ in range(SHORT_REPEATS if seconds < 10 else 1):
-        for side, figures in runs.items():
-            figures.append(afresh(known[side]))
-    times = {side: median(run["seconds"] for run in figures) for side, figures in runs.items()}
+    if case.startswith("memory"):
+        known["faceward"].append(f"--crf={MEMORY_CRF}")
+    runs = {side: afresh(known[side]) for side in sides if known[side]}
+    ours = runs["faceward"]["seconds"]
     return [
-        [case, side, f"{time:.1f}", f"{times['faceward'] / time:.2f}", f"{runs[side][0]['megabytes']:.0f}"]
-        for side, time in times.items()
+        [case, side, f"{run['seconds']:.1f}", f"{ours / run['seconds']:.2f}", f"{run['megabytes']:.0f}"]
+        for side, run in runs.items()
     ]
 
 

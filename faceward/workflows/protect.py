@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, count
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -101,7 +102,7 @@ def protect_video(
     cast, chosen = choice.search(source, excerpt, options)
     if not chosen:
         raise InputError(source, f"{NO_FACE}; point one out with --add-face")
-    footage, summary = cast.footage, summarise(cast, chosen, options.finder)
+    footage = cast.footage
     if not isinstance(plan, Perturber):
         # Training finds the faces by itself, so it does not have those that were added.
         found = len(find_faces(excerpt, options.finder, required=False).tracks)
@@ -111,7 +112,13 @@ def protect_video(
         is_long(plan, faces)
     perturber = trained(plan, options)
     notices: list[str] = []
-    share = write_protected(footage, chosen, perturber, output, device, crf, keep_location, notices.append)
+    # Telling people apart reads the video again, which it can do beside the encoder. Ctrl-C does not wait for it.
+    with ThreadPool(1) as pool:
+        summarising = pool.apply_async(summarise, (cast, chosen, options.finder))
+        share = write_protected(
+            footage, chosen, perturber, output, device, crf, keep_location, notices.append
+        )
+        summary = summarising.get()
     if page:
         write_page(page, source, cast, summary, "protected")
     return Protected(

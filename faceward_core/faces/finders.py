@@ -9,7 +9,7 @@ from pathlib import Path
 import dlib
 import numpy as np
 
-from faceward_core.downloads import DownloadError, models_folder
+from faceward_core.downloads import DownloadError, is_offline, models_folder
 from faceward_core.errors import InputError, UsageError
 from faceward_core.faces.detection import POSSIBLE, SURE, Detection, FaceFinder, find_in_picture
 from faceward_core.faces.shape import shape_in_box
@@ -85,7 +85,7 @@ def make_finder(name: str = "auto", models: Path | str | None = None, device: st
     predictor = next((place for place in places if place.is_file()), None)
     match name:
         case "auto":
-            return _best_at_hand(folder, predictor, device)
+            return _best_at_hand(folder, predictor, device, is_offline())
         case "yunet":
             return YunetFinder(YUNET.fetch(folder), device)
         case "box":
@@ -104,7 +104,7 @@ def make_finder(name: str = "auto", models: Path | str | None = None, device: st
 
 
 @functools.cache  # so that one run waits for a dead network once, and keeps to one finder
-def _best_at_hand(folder: Path | None, predictor: Path | None, device: str) -> FaceFinder:
+def _best_at_hand(folder: Path | None, predictor: Path | None, device: str, offline: bool) -> FaceFinder:
     try:
         return make_finder("yunet", folder, device)
     except DownloadError as error:

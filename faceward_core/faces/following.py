@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from faceward_core.faces.alignment import map_points
-from faceward_core.faces.detection import CloseUp, Detection, FaceFinder, look_twice, same_face
+from faceward_core.faces.detection import CLEAR, CloseUp, Detection, FaceFinder, look_twice, same_face
 from faceward_core.faces.patches import PATCH, GreyView, likeness, register
-from faceward_core.faces.shape import bounding_box
+from faceward_core.faces.shape import bounding_box, pixel_window
 from faceward_core.media.pictures import Picture
 
 # The score that keeps a known face, and the likeness to the last frame at which a measured movement is believed.
@@ -21,6 +21,8 @@ GUESSED = 1e-3
 MATCHED_WAIT, BLIND_WAIT = 1.5, 0.35
 # How far each detection pulls the next view away from the measured movement.
 PULL = 0.3
+# A face is calm if a sample of its pixels changed by less than this share of their spread.
+CALM, GLIMPSE_SIDE = 0.12, 24
 
 
 class Frame(NamedTuple):
@@ -51,6 +53,8 @@ class Follower:
         self.finder, self.trusted, self.until = finder, trusted, until
         self.expected = face.landmarks
         self.start = frame.number
+        self.coasted = False
+        self.glimpse: tuple[tuple[slice, slice], np.ndarray] | None = None
         self.seen_at = self.matched_at = frame.time
         close_up = CloseUp.cut(frame.picture, face.landmarks, finder)
         self.template = self._grey(close_up).patch(PATCH.fit(self.expected))
@@ -62,6 +66,15 @@ class Follower:
 
     def at(self, number: int) -> Sighting:
         return self.sightings[number - self.start]
+
+    def coast(self, frame: Frame) -> bool:
+        """Pass over every second frame in which a clear face hardly changed. The next step fills it in."""
+        glimpse, self.glimpse = self.glimpse, None
+        if glimpse is None or np.abs(frame.picture[glimpse[0]] - glimpse[1]).mean() > CALM * glimpse[1].std():
+            return False
+        self.sightings.append(self.sightings[-1]._replace(movement=np.eye(3), likeness=1.0))
+        self.seen_at, self.matched_at, self.coasted = frame.time, frame.time, True
+        return True
 
     def step(self, frame: Frame, close_up: CloseUp, face: Detection | None) -> bool:
         """Take in the next frame; False once the face is lost."""
@@ -82,6 +95,15 @@ class Follower:
             self.expected = self.expected + (1 if movement is None else PULL) * (
                 face.landmarks - self.expected
             )
+        if self.coasted and movement is not None:
+            half, skipped = (np.eye(3) + movement) / 2, self.sightings[-1]
+            self.sightings[-1] = skipped._replace(
+                landmarks=map_points(half, skipped.landmarks).astype(np.float32), movement=half
+            )
+            movement = movement @ np.linalg.inv(half)
+        self.coasted = False
+        if face and face.score >= CLEAR and movement is not None:
+            self.glimpse = _glimpse(frame.picture, self.expected)
         held = frame.time <= self.until
         if face or held or movement is not None:
             self.template, self.matched_at = view.patch(PATCH.fit(self.expected)), frame.time
@@ -132,6 +154,15 @@ class Follower:
         return GreyView.of(close_up.pixels, close_up.matrix, self.finder.close_up)
 
 
+def _glimpse(picture: Picture, landmarks: np.ndarray) -> tuple[tuple[slice, slice], np.ndarray]:
+    """A sparse window on the face, and its pixels."""
+    rows, columns = (
+        slice(side.start // 2 * 2, side.stop, 1 + (side.stop - side.start) // GLIMPSE_SIDE)
+        for side in pixel_window(bounding_box(landmarks), *picture.shape[:2])
+    )
+    return (rows, columns), picture[rows, columns].astype(np.float32)
+
+
 def _compact(
     landmarks: np.ndarray, score: float, movement: np.ndarray | None, alike: float, patch: np.ndarray
 ) -> Sighting:
@@ -140,12 +171,14 @@ def _compact(
 
 def advance(followers: Sequence[Follower], frame: Frame) -> list[Follower]:
     """Move all on to the frame, and return those that still have a face of their own."""
-    if not followers:
-        return []
-    finder = followers[0].finder
-    close_ups = [CloseUp.cut(frame.picture, follower.expected, finder) for follower in followers]
-    found = zip(followers, close_ups, look_twice(frame.picture, close_ups, finder), strict=True)
-    alive = [follower for follower, close_up, face in found if follower.step(frame, close_up, face)]
+    coasting = [follower for follower in followers if follower.coast(frame)]
+    looking = [follower for follower in followers if follower not in coasting]
+    close_ups = [CloseUp.cut(frame.picture, each.expected, each.finder) for each in looking]
+    faces = look_twice(frame.picture, close_ups, looking[0].finder) if looking else []
+    found = zip(looking, close_ups, faces, strict=True)
+    alive = coasting + [
+        follower for follower, close_up, face in found if follower.step(frame, close_up, face)
+    ]
     # Where one head hides another, the face belongs to the follower that it looks like.
     kept: list[Follower] = []
     for follower in sorted(alive, key=lambda f: (frame.time > f.until, -f.sightings[-1].likeness)):

@@ -1,5 +1,6 @@
 """The average face: 68 landmarks in the iBUG order, and the box and the mask of any such shape."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -67,9 +68,13 @@ def bounding_box(points: np.ndarray) -> np.ndarray:
 
 def pixel_window(box: np.ndarray, height: int, width: int) -> tuple[slice, slice]:
     """The rows and columns of a picture that the box touches; never empty."""
-    left, top = np.clip(np.floor(box[:2]).astype(int), 0, [width - 1, height - 1])
-    right, bottom = np.clip(np.ceil(box[2:]).astype(int) + 1, [left + 1, top + 1], [width, height])
-    return slice(int(top), int(bottom)), slice(int(left), int(right))
+
+    def span(low: float, high: float, side: int) -> slice:
+        start = min(max(math.floor(low), 0), side - 1)
+        return slice(start, min(max(math.ceil(high) + 1, start + 1), side))
+
+    left, top, right, bottom = box.tolist()
+    return span(top, bottom, height), span(left, right, width)
 
 
 def overlap(first: np.ndarray, second: np.ndarray) -> Any:

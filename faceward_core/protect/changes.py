@@ -97,6 +97,8 @@ def _cut(picture: Picture, landmarks: np.ndarray, framing: Framing, face_id: int
 
 def _touching(numbers: Sequence[int], faces: Crops, height: int, width: int) -> list[list[int]]:
     """Faces whose windows meet share a canvas and its budget. The space between the others is left alone."""
+    if len(numbers) == 1:
+        return [list(numbers)]
     groups: list[tuple[list[int], np.ndarray]] = []
     for number in numbers:
         rows, columns = crop_window(faces.matrices[number].numpy(), faces.pixels.shape[-1], height, width)

@@ -2,6 +2,7 @@
 
 import bz2
 import hashlib
+import sys
 import threading
 from dataclasses import replace
 from functools import partial
@@ -9,12 +10,14 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import numpy as np
 import pytest
+from videos import two_people
 
 from faceward_core.downloads import DownloadError, ModelFile, offline
-from faceward_core.faces import finders
+from faceward_core.faces import finders, identity
 from faceward_core.faces.alignment import Framing, cut_crop, map_points
 from faceward_core.faces.finders import find_in_picture, make_finder
 from faceward_core.faces.yunet import YUNET, OnnxRuntimeNetwork, TorchNetwork
+from faceward_core.media.photos import write_photo
 from faceward_core.media.samples import ASTRONAUT, resolve
 from faceward_core.media.video import read_frames
 
@@ -31,6 +34,7 @@ def served(tmp_path, monkeypatch):
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     root = f"http://127.0.0.1:{server.server_port}"
     monkeypatch.setattr(finders, "YUNET", replace(YUNET, url=f"{root}/yunet.onnx"))
+    monkeypatch.setattr(identity, "RECOGNISER", replace(identity.RECOGNISER, url=f"{root}/recogniser"))
     monkeypatch.setenv("FACEWARD_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.delenv("FACEWARD_FACE_MODELS", raising=False)
@@ -112,3 +116,23 @@ def test_a_users_finder_is_named_by_its_class_path(faceward, tmp_path, monkeypat
     assert (result.json["finder"], result.json["faces"] > 0) == ("my_finder.Mine", True)
     for name in ("my_finder.Detection", "my_finder.FaceFinder", "nothing"):
         assert faceward("extract", ASTRONAUT, "-o", "none", f"--finder={name}").code == 2
+
+
+def test_fan_says_what_to_install_where_opencv_does_not_load(faceward, tmp_path, monkeypatch):
+    for name in [
+        name for name in sys.modules if name.startswith(("face_alignment", "faceward_core.faces.fan"))
+    ]:
+        monkeypatch.delitem(sys.modules, name)
+    monkeypatch.setitem(sys.modules, "cv2", None)
+    result = faceward("faces", ASTRONAUT, "-o", tmp_path, "--finder=fan")
+    assert (result.code, "libgl1" in result.err.splitlines()[-1]) == (1, True)
+
+
+def test_a_person_is_chosen_by_photo_with_a_downloaded_recogniser(
+    served, recogniser_folder, portrait, faceward, tmp_path
+):
+    served("recogniser", (recogniser_folder / identity.RECOGNISER_FILE).read_bytes())
+    write_photo(tmp_path / "her.png", portrait)
+    video = two_people(tmp_path / "in.mp4", "hstack", frames=3)
+    result = faceward("faces", video, "-o", tmp_path, "--person", tmp_path / "her.png", "--json")
+    assert [track["protected"] for track in result.json["tracks"]] == [True, False]

@@ -133,8 +133,12 @@ def test_the_fan_adapter_runs_on_weights_from_a_folder(faceward, tmp_path):
         make_finder("fan", tmp_path),
         next(read_frames(resolve(ASTRONAUT)))[64:192, 64:192].copy(),
     )
-    assert finder.detect(picture).shape[1] == 4
-    assert finder.landmarks(picture, np.array([10.0, 10, 118, 118])).shape == (68, 2)
+    # Random weights see hundreds of faces, and each would cost a pass through FAN.
+    detector = finder._aligner.face_detector
+    columns = np.shape(detector.detect_from_image(picture.copy()))[1:]
+    detector.detect_from_image = lambda picture: [[10, 10, 118, 118, 0.9]]
+    (face,) = finder.find(picture)
+    assert (columns in ((), (5,)), face.landmarks.shape, face.score) == (True, (68, 2), 0.9)
 
 
 def test_scanning_on_several_threads_finds_the_same_tracks(tmp_path, monkeypatch):
