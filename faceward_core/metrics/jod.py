@@ -1,17 +1,15 @@
 """ColorVideoVDP for the check inside `protect`: the library's own model and figures, several times as fast on a CPU.
 
-As it comes, it takes three seconds to import and two for 48 small frames, more than a short clip takes to encode.
+As it comes, it takes two seconds for 48 small frames, as long as a short clip takes to encode.
 """
 
+import logging
 import os
-import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from importlib import import_module
-from types import ModuleType, SimpleNamespace
+from types import SimpleNamespace
 from typing import Any
-from unittest.mock import MagicMock
 
 import torch
 from torch import Tensor
@@ -21,27 +19,6 @@ from torch.nn import functional
 DISPLAYS = {"sdr": "standard_fhd", "hlg": "standard_hdr_hlg", "pq": "standard_hdr_pq"}
 # So many frames at a time stay in the processor's cache.
 BLOCK_FRAMES = 8
-# What cvvdp imports for its plots, its file readers, its other metrics and one blur, which is replaced here.
-_UNUSED = (
-    "torchvision", "torchvision.transforms", "torch.utils.benchmark", "matplotlib", "matplotlib.pyplot",
-    "matplotlib.colors", "scipy", "scipy.io", "pycvvdp.cvvdp_ml_metric", "pycvvdp.video_source_file",
-)  # fmt: skip
-
-
-@cache
-def _library() -> ModuleType:
-    """A private copy of pycvvdp, loaded with stand-ins for what is unused. Later imports get the real things."""
-    if "pycvvdp" in sys.modules:
-        return sys.modules["pycvvdp"]
-    stand_ins = {name: MagicMock() for name in _UNUSED if name not in sys.modules}
-    sys.modules.update(stand_ins)
-    before = set(sys.modules) - set(stand_ins)
-    try:
-        return import_module("pycvvdp")
-    finally:
-        for name in set(sys.modules) - before:
-            if name in stand_ins or "pycvvdp" in str(getattr(sys.modules[name], "__file__", "")):
-                del sys.modules[name]
 
 
 def _as_matrices(operation: Callable[..., Tensor]) -> Callable[..., Tensor]:
@@ -93,16 +70,19 @@ class JodMeter:
     def __init__(
         self, reference: Tensor, rate: float, device: torch.device, zoom: float = 1.0, transfer: str = "sdr"
     ) -> None:
-        library = _library()
-        display = library.vvdp_display_geometry.load(DISPLAYS["sdr"])
-        geometry = library.vvdp_display_geometry(display.resolution, ppd=display.get_ppd() * zoom)
+        # Importing cvvdp takes seconds, and makes torch look for a CUDA compiler and complain.
+        logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)
+        import pycvvdp
+
+        display = pycvvdp.vvdp_display_geometry.load(DISPLAYS["sdr"])
+        geometry = pycvvdp.vvdp_display_geometry(display.resolution, ppd=display.get_ppd() * zoom)
         self.device = device
-        self.model = model = library.cvvdp(
+        self.model = model = pycvvdp.cvvdp(
             DISPLAYS[transfer], display_geometry=geometry, quiet=True, device=device
         )
         model.pu_blur = SimpleNamespace(forward=_as_matrices(lambda each: _blur(each, model.pu_dilate)))
         frames, _, height, width = reference.shape
-        self.pyramid = library.lpyr_dec.weber_contrast_pyr(
+        self.pyramid = pycvvdp.lpyr_dec.weber_contrast_pyr(
             width, height, model.pix_per_deg, device, model.contrast
         )
         _speed_up(self.pyramid)

@@ -29,12 +29,9 @@ def test_the_quick_jod_is_the_librarys(height, width, transfer):
     assert quick == pytest.approx(video_quality(test, reference, 30, device, 0.5, transfer), abs=1e-4)
 
 
-def test_the_check_of_visibility_imports_little_and_leaves_no_stand_ins():
-    code = (
-        "import sys, torch, faceward.workflows.protect; from faceward_core.metrics.jod import JodMeter;"
-        "JodMeter(torch.rand(2, 3, 16, 16), 25, torch.device('cpu'));"
-        "print(*{'torchvision', 'matplotlib', 'scipy', 'pycvvdp', 'pytorch_lightning'} & set(sys.modules))"
-    )
+def test_protect_imports_nothing_slow_before_it_needs_it():
+    slow = {"torchvision", "matplotlib", "scipy", "pycvvdp", "pytorch_lightning"}
+    code = f"import sys, faceward.workflows.protect; print(*{slow} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout.split() == []
 
 
