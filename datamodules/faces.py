@@ -25,6 +25,7 @@ from faceward_core.media.samples import ASTRONAUT, HOPPER
 from faceward_core.media.video import is_photo
 from faceward_core.progress import tell
 from faceward_core.swap.loss import Examples
+from faceward_core.swap.pretrained import FACE_SAMPLES
 from faceward_core.swap.training import Schedule, Stage
 
 
@@ -73,7 +74,7 @@ class FacePair(FaceCrops):
 
     Args:
         a: Videos, photos or folders of person A. For a protection, these are the frames to protect.
-        b: The same for person B.
+        b: The same for person B. `sample:nobody-FAMILY` is the one that a pretrained swapper draws.
         a_extra: More footage of A, which is never protected.
         batch_size: Faces a side, over all devices together.
         augmentation: Affine, colour and warp ranges.
@@ -133,7 +134,9 @@ class FacePair(FaceCrops):
         finder = make_finder(self.finder, self.face_models, str(self.attached.strategy.root_device))
         recogniser = None if self.many_people else find_recogniser(self.face_models)
         report = tell if self.attached.is_global_zero else lambda text: None
-        self.extractor = Extractor(finder, needs.framing, recogniser, self.max_crops, self.aligned, report)
+        self.extractor = Extractor(
+            finder, needs.framing, recogniser, self.max_crops, self.aligned, report, FACE_SAMPLES
+        )
         if stage == "predict":
             return
         person = self.extractor.one_person
@@ -149,7 +152,10 @@ class FacePair(FaceCrops):
         roles = {"a": self.a, "b": self.b, "a_extra": self.a_extra}
         return {
             **self.hparams,
-            **{role: list(map(file_digest, list_sources(sources))) for role, sources in roles.items()},
+            **{
+                role: list(map(file_digest, list_sources(sources, FACE_SAMPLES)))
+                for role, sources in roles.items()
+            },
             "finder": make_finder(self.finder, self.face_models).name,
             "face_models": find_recogniser(self.face_models) is not None,
         }

@@ -8,6 +8,7 @@ from typing import Any
 
 _HOMES = {
     "faceward.workflows.protect": ["protect_video"],
+    "faceward.workflows.faces": ["show_faces", "Choice", "AddedFace"],
     "faceward.workflows.recipes": ["Recipe"],
     "faceward.workflows.evaluate": ["evaluate", "Trial"],
     "faceward.workflows.options": ["RunOptions"],

@@ -17,7 +17,8 @@ from faceward_core.plugins import to_plain
 from faceward_core.protect.checkpoints import SwapCheckpoint, describe_swapper
 from faceward_core.swap.architectures import NetworkSpec
 from faceward_core.swap.loss import Examples, LossSpec, autoencoder_loss, pair_losses, reconstruction_loss
-from faceward_core.swap.network import AnySwapper, Person, PluggedSwapper, Swapper, blend
+from faceward_core.swap.network import AnySwapper, Merging, Person, PluggedSwapper, Prediction, Swapper, blend
+from faceward_core.swap.pretrained import Family, load_pretrained
 from faceward_core.swap.training import AdamSpec, Pacing, Schedule
 from lightning_modules.base import BaseModule
 
@@ -35,6 +36,8 @@ class FaceSwap(BaseModule):
         swapper: Your own network, in place of `network`.
         loss: What the loss has beyond the paper's.
         pacing: Warm-up, decay and clipping of the swapper's steps.
+        pretrained: Start from this shipped swapper, whose network and coverage then hold.
+        merging: How a swap is blended in.
     """
 
     # A run is one epoch, whose length the schedule sets.
@@ -54,11 +57,22 @@ class FaceSwap(BaseModule):
         swapper: nn.Module | None = None,
         loss: LossSpec = LossSpec(),
         pacing: Pacing = Pacing(),
+        pretrained: Family | None = None,
+        merging: Merging = Merging(),
     ) -> None:
         super().__init__()
         self.hparams["swapper"] = to_plain(swapper)
-        self.swapper = Swapper(network) if swapper is None else PluggedSwapper(swapper)
-        self.framing = Framing(self.swapper.size, coverage)
+        if pretrained and swapper is None and not swapper_checkpoint:
+            if pretrained == "judge" and self.protects:
+                raise ValueError("the judge is for `evaluate`; train protections against the surrogate")
+            self.swapper, self.framing = load_pretrained(pretrained)
+        else:
+            if pretrained and swapper_checkpoint:
+                given = SwapCheckpoint(swapper_checkpoint)
+                network, coverage = given.network, given.record["coverage"]
+            self.swapper = Swapper(network) if swapper is None else PluggedSwapper(swapper)
+            self.framing = Framing(self.swapper.size, coverage)
+        self.merging = merging
         self.schedule = Schedule(0 if swapper_checkpoint else iterations)
         self.swapper_optimizer, self.loss_spec, self.pacing = optimizer, loss, pacing
         self.register_buffer("emphasis", loss.emphasis(self.framing), persistent=False)
@@ -82,7 +96,10 @@ class FaceSwap(BaseModule):
 
     def forward(self, faces: Tensor, person: Person = "b") -> Tensor:
         """Aligned faces in 0..1, with that person's face blended in."""
-        return blend(self.swapper(faces, person), faces)
+        return blend(self.swap(faces, person), faces)
+
+    def swap(self, faces: Tensor, person: Person = "b") -> Prediction:
+        return self.merging.apply(self.swapper(faces, person), faces)
 
     def configure_optimizers(self) -> Any:
         return self.swapper_optimizer.build(self.swapper.parameters())
@@ -137,5 +154,7 @@ class FaceSwap(BaseModule):
 
     def record(self) -> dict[str, Any]:
         record = super().record() | describe_swapper(self.swapper, self.framing.coverage)
-        record["model"]["init_args"] |= {"swapper_checkpoint": None, "iterations": self.schedule.iterations}
+        arguments = record["model"]["init_args"]
+        arguments |= {"swapper_checkpoint": None, "pretrained": None, "iterations": self.schedule.iterations}
+        arguments |= {"network": record["network"] or arguments["network"], "coverage": record["coverage"]}
         return record

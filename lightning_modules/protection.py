@@ -36,7 +36,7 @@ class Protection(FaceSwap):
 
     def views(self, frames: Frames) -> dict[str, Tensor]:
         protected = Protection.forward(self, frames)
-        prediction = self.swapper(protected, "b")
+        prediction = self.swap(protected)
         return super().views(frames) | {
             "protected": protected,
             "protected swap": blend(prediction, protected),

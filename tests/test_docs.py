@@ -22,11 +22,11 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SMOKE = {
     "demo": ["--preset=draft"],
     "protect": ["--preset=draft"],
-    "evaluate": ["--forger=swap/smoke"],
+    "evaluate": ["--forger=swap/smoke", "--route=upload"],
     "study": ["--list"],
     "sweep": ["--run=0"],
     "morph": ["--landmark=12", "--deep=12", "--autoencoder=vae"],
-    "mad fit": ["--sittings=2"],
+    "mad fit": ["--system=config:morph/default-smoke"],
     "train fit --config configs/morph": ["--trainer.max_steps=1"],
     "train fit --config configs/morph/default": ["--data.sittings=2", "--model.features.size=small"],
 }

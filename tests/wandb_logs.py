@@ -3,6 +3,7 @@
 import json
 import struct
 
+import wandb
 from wandb.proto.wandb_internal_pb2 import Record
 
 BLOCK, HEADER = 32768, 7
@@ -26,6 +27,7 @@ def records(content):
 
 def read_wandb_run(folder):
     """The config, the history's rows, and the files that would be uploaded."""
+    wandb.teardown()  # older versions write the end of the log only then
     (log,) = folder.glob("wandb/offline-run-*/*.wandb")
     config, history = {}, []
     for record in records(log.read_bytes()):

@@ -1,17 +1,19 @@
-# The forger of `faceward evaluate`. Its framing and its person B differ from the protectors' on purpose.
+# The forger of `faceward evaluate`: the pretrained judge, trained further as forgers' tools do.
 seed_everything: 0
 model:
   class_path: lightning_modules.face_swap.FaceSwap
   init_args:
-    network: {architecture: dfl-h128, size: 64, width: 0.125, quick_start: true}
-    coverage: 0.8
-    iterations: 2000
-    optimizer: {lr: 1.0e-3, betas: [0.9, 0.999]}
+    pretrained: judge
+    iterations: 400
+    optimizer: {lr: 3.0e-4, betas: [0.9, 0.99]}
+    pacing: {warmup: 20, decay: 0.33, clip: 1.0}
+    loss: {ssim: 1.0, mask: 0.3, eyes: 3, mouth: 3, background: 0.1}
+    merging: {match_colour: true, feather: 0.05}
 data:
   class_path: datamodules.faces.FacePair
   init_args:
     a: sample:hopper
-    b: sample:astronaut
+    b: sample:nobody-judge
     batch_size: 8
     augmentation: {clahe: 0}
 trainer:

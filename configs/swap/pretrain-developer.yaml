@@ -5,7 +5,7 @@ model:
   init_args:
     network: {architecture: narrow-deep, size: 64, quick_start: true}
     coverage: 0.62
-    iterations: 8000
+    iterations: 5000
     optimizer: {lr: 1.0e-3, betas: [0.9, 0.99]}
     pacing: {warmup: 200, decay: 0.33, clip: 1.0}
     loss: {ssim: 1.0, mask: 0.3, eyes: 3, mouth: 3, background: 0.1}

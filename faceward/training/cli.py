@@ -59,12 +59,18 @@ class _TrainingCLI(LightningCLI):
     _run_folder: RunFolder | None = None
 
     def __init__(self, **kwargs: Any) -> None:
+        self._asked = kwargs["args"][:1]
         try:
             super().__init__(**kwargs)
         except Exception:
             if self._run_folder:
                 self._run_folder.discard_if_unused()
             raise
+
+    def subcommands(self) -> dict[str, set[str]]:  # type: ignore[override]
+        """Only the one that was asked for, since each one's parser is slow to build."""
+        known = super().subcommands()
+        return {name: known[name] for name in self._asked if name in known} or known
 
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
         path = dict(pairwise(args)).get("--ckpt_path")
@@ -73,7 +79,7 @@ class _TrainingCLI(LightningCLI):
         else:
             self.config = StoredRun(Checkpoint(path)).parse(parser, args)
         # Before a random seed is drawn, which would differ between processes and after a requeue.
-        self._config_key = cache_key(parser.dump(self.config))
+        self._config_key = cache_key(parser.dump(self.config)) if "SLURM_JOB_ID" in os.environ else ""
 
     def _parse_ckpt_path(self) -> None:
         """LightningCLI would import a class that the file names, and let it override the options."""

@@ -1,4 +1,4 @@
-"""Protect the built-in sample, and try one small swapper on it."""
+"""Protect the built-in sample, and try the judging swapper on it."""
 
 from pathlib import Path
 
@@ -7,7 +7,7 @@ from faceward.workflows.options import RunOptions
 from faceward.workflows.protect import Recipe, protect_video
 from faceward_core.downloads import offline
 from faceward_core.forgery.results import Evaluation
-from faceward_core.media.samples import ASTRONAUT, HOPPER
+from faceward_core.media.samples import ASTRONAUT
 
 _FORGERS = {"draft": "swap/smoke", "standard": "swap/demo"}
 
@@ -17,10 +17,8 @@ def demo(
 ) -> Evaluation:
     check_report_folder(output, [], overwrite)
     protected = output / "protected.mp4"
-    # With two portraits in all, the protector and the forger have to share person B.
-    trial = Trial(
-        HOPPER, routes=("upload", "half_rate", "smoothed"), forgers=("trained",), config=_FORGERS[preset]
-    )
+    routes, tricks = ("upload", "smoothed"), ("swap_smoothed", "subtracted_1")
+    trial = Trial(routes=routes, forgers=("trained",), config=_FORGERS[preset], tricks=tricks)
     with offline():
         protect_video(ASTRONAUT, protected, Recipe(preset=preset), options, overwrite=overwrite)
         return evaluate(ASTRONAUT, protected, output, trial, options, overwrite)

@@ -7,71 +7,68 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-import torch
-
-from faceward.workflows.forging import FaceSpan, ForgerPlan, scaled_network
+from faceward.workflows.forging import ForgerPlan, forger_model
 from faceward.workflows.options import RunOptions
-from faceward.workflows.recipes import CONTROLS
-from faceward_core.cache import cache_key, cached_file
-from faceward_core.errors import InputError, UsageError
+from faceward.workflows.stretches import Excerpt, cut_excerpts
+from faceward_core.errors import UsageError
 from faceward_core.faces.extraction import list_sources
-from faceward_core.faces.footage import find_faces
-from faceward_core.faces.shape import bounding_box, pixel_window
-from faceward_core.files import check_output, marked, write_text
-from faceward_core.forgery.clips import Clip
+from faceward_core.files import as_paths, check_output, marked, write_text
 from faceward_core.forgery.forger import Forger, Forgery
-from faceward_core.forgery.results import EVALUATION_FORMAT, Evaluation, ForgerCheck, Measurement
+from faceward_core.forgery.results import (
+    EVALUATION_FORMAT,
+    Damage,
+    Evaluation,
+    ForgerCheck,
+    Measurement,
+    Sample,
+    TrickResult,
+)
+from faceward_core.forgery.sampling import MIN_FRAMES
+from faceward_core.forgery.tricks import TRICKS, mouth_kept
+from faceward_core.forgery.verdict import answers
 from faceward_core.media.routes import ROUTES, find_route
-from faceward_core.media.samples import ASTRONAUT, resolve
-from faceward_core.media.video import VideoInfo, count_frames, probe, read_fine_frames
-from faceward_core.metrics.visibility import Visibility, rms_difference, visibility
+from faceward_core.media.samples import resolve
 from faceward_core.progress import steps
-from faceward_core.protect.application import write_protected
 from faceward_core.report.evaluation import evaluation_page
+from faceward_core.swap.pretrained import FACE_SAMPLES
 
-MIN_FRAMES, MAX_FRAMES = 8, 1000
-# No protection that hopes to go unseen changes a face by this much, and another face or take does.
-DIFFERENT_VIDEO_LEVELS = 20
-FAINTEST = 0.01
+MAX_FRAMES = 1000
 _REPORT_FILES = {
     "report.html": marked(r"(?s)<title>faceward: .*#verdict"),
     "result.json": marked(r'^\{\s*"format": \d+,\s*"s_tmp":'),
 }
+Forgers = dict[tuple[str, str, int], Forger]
+"""By what they trained on, architecture and seed."""
 
 
 @dataclass(frozen=True)
 class Trial:
     """What the forger has and does."""
 
-    target: str | Path = ASTRONAUT
+    target: str | Path | None = None
+    """The face to swap in; by default the config's, who is nobody real."""
     footage: Sequence[str | Path] = ()
-    """Unprotected footage of the same person that the forger also has."""
+    """Unprotected footage of the most prominent person that the forger also has."""
     seeds: Sequence[int] = (0,)
-    architectures: Sequence[str] = ("dfl-h128",)
+    architectures: Sequence[str] = ()
+    """Pretrained families, or rows of the table; by default the config's own network."""
     routes: Sequence[str] = tuple(ROUTES)
     forgers: Sequence[str] = ("trained", "untrained")
     train_on_controls: bool = False
-    config: str = "swap/forger"
+    config: str | Path = "swap/forger"
     track: int | None = None
     frames: int = 100
+    tricks: Sequence[str] = tuple(TRICKS)
+    swaps: Sequence[str | Path] = ()
+    """Another tool's swaps of the original and of the protected video. With them, nothing is trained."""
 
     def __post_init__(self) -> None:
         if not MIN_FRAMES <= self.frames <= MAX_FRAMES or not self.seeds:
             raise UsageError(f"a trial needs a seed, and between {MIN_FRAMES} and {MAX_FRAMES} frames")
+        if len(self.swaps) not in (0, 2) or not set(self.tricks) <= set(TRICKS):
+            raise UsageError(f"swaps come in a pair, and the tricks are {', '.join(TRICKS)}")
         for route in self.routes:
             find_route(route)
-
-
-@dataclass(frozen=True)
-class _Pair:
-    """The same stretch of both videos, as files of its own if the videos are longer."""
-
-    original: Path
-    protected: Path
-    span: FaceSpan
-    track: int
-    first_frame: int
-    other_tracks: int
 
 
 def evaluate(
@@ -83,58 +80,37 @@ def evaluate(
     overwrite: bool = False,
 ) -> Evaluation:
     """With `output`, also write `report.html` and `result.json` into that folder."""
-    source, protected, output = resolve(original), Path(protected), Path(output) if output else None
-    inputs = [source, protected, *list_sources([trial.target, *trial.footage])]
+    videos = [resolve(original), Path(protected), *as_paths(trial.swaps)]
+    others = list_sources([*as_paths(trial.target), *trial.footage], FACE_SAMPLES)
     if output:
-        check_report_folder(output, inputs, overwrite)
-    pair, info = _choose_stretch(source, protected, trial, options), probe(source)
-    rate = float(info.rate)
-    before, after = (
-        Clip.read(path, pair.span.landmarks, options.finder) for path in (pair.original, pair.protected)
-    )
-    if info.transfer == "sdr":
-        cost = visibility(before.in_box(after.pixels), before.in_box(before.pixels), rate, options.device)
-    else:
-        cost = _hdr_visibility(source, protected, pair, info, options.device)
-    if 2 * after.frames_lost > len(pair.span.frames) or cost.rms > DIFFERENT_VIDEO_LEVELS:
-        raise InputError(protected, f"has no face in common with {source}")
-    strength = _equal_strength(pair, before, cost.rms, options)
-    videos = {"protected": pair.protected} | {
-        name: _control(name, pair.original, strength, options) for name in CONTROLS
-    }
-    forgers, checks = _train_forgers(pair.original, videos, pair.span, trial, options)
-    measurements, shown = _measure(pair, videos, forgers, trial, options)
-    aligned = shown
-    if not options.finder.sees_landmarks:
-        # A box that sits a pixel differently in the two files would count as damage.
-        same_place = replace(shown.protected, landmarks=shown.clean.landmarks)
-        aligned = Forgery.make(next(iter(forgers.values())), shown.clean, same_place, shown.clean_swap)
-    damage = visibility(
-        shown.clean.in_box(aligned.net_swap),
-        shown.clean.in_box(shown.clean_swap),
-        rate,
-        options.device,
-        info.transfer,
-    )
+        check_report_folder(Path(output), [*videos, *others], overwrite)
+    excerpts, unsampled = cut_excerpts(videos, trial.track, trial.frames, options)
+    main = excerpts[0]
+    forging = _GivenSwaps() if trial.swaps else _OwnForgers(excerpts, trial, options)
+    samples = [_sample(excerpt, forging.after_upload(excerpt)) for excerpt in steps(excerpts, "Sampling")]
+    shown = forging.after_upload(main)
     result = Evaluation(
-        original=source,
-        protected=protected,
+        original=videos[0],
+        protected=videos[1],
         finder=options.finder.name,
-        track=pair.track,
-        first_frame=pair.first_frame,
-        frames=len(pair.span.frames),
-        other_tracks=pair.other_tracks,
-        source_visibility=cost,
-        swap_visibility=damage,
-        checks=checks,
-        measurements=measurements,
-        transfer=info.transfer,
+        track=samples[0].track,
+        first_frame=samples[0].first_frame,
+        frames=samples[0].frames,
+        other_tracks=unsampled,
+        source_visibility=samples[0].source,
+        swap_visibility=main.swap_visibility(shown),
+        checks=forging.checks,
+        measurements=forging.by_route(main),
+        samples=samples,
+        tricks=forging.by_trick(main),
+        transfer=main.info.transfer,
     )
+    # The first sample has been measured again, with every seed and beside the noise control.
+    result = replace(result, samples=[replace(samples[0], damage=result.damage("upload")), *samples[1:]])
     if output:
-        write_text(
-            output / "report.html", evaluation_page(result, before, after, shown, rate, float(info.aspect))
-        )
-        write_text(output / "result.json", json.dumps(as_json(result), indent=2, default=str))
+        page = evaluation_page(result, *main.clips(), shown, float(main.info.rate), float(main.info.aspect))
+        write_text(Path(output) / "report.html", page)
+        write_text(Path(output) / "result.json", json.dumps(as_json(result), indent=2, default=str))
     return result
 
 
@@ -145,121 +121,119 @@ def check_report_folder(folder: Path, inputs: Sequence[Path], overwrite: bool) -
 
 def as_json(result: Evaluation) -> dict[str, Any]:
     routes = {
-        route: asdict(result.average(route)) | {"holds": result.holds(route)} for route in result.routes
+        route: asdict(result.average(route))
+        | {"swap_jod": result.damage(route).jod, "holds": result.holds(route)}
+        for route in result.routes
     }
     head = {
         "format": EVALUATION_FORMAT,
         **asdict(result.average()),
         "verdict": result.verdict,
+        "answers": answers(result),
         "routes": routes,
     }
     return head | asdict(result)
 
 
-def _choose_stretch(source: Path, protected: Path, trial: Trial, options: RunOptions) -> _Pair:
-    first, second = probe(source), probe(protected)
-    if (first.width, first.height) != (second.width, second.height):
-        sizes = f"is {second.width} x {second.height}, but {source} is {first.width} x {first.height}"
-        raise InputError(protected, f"{sizes}; they must be the same size")
-    # Counted apart from finding faces, which takes ten times as long, so that a wrong pair is refused quickly.
-    lengths = count_frames(source), count_frames(protected)
-    if lengths[0] != lengths[1]:
-        counts = f"has {lengths[1]} frames, but {source} has {lengths[0]}"
-        raise InputError(protected, f"{counts}; they must be the same length")
-    footage = find_faces(source, options.finder)
-    number = footage.most_prominent(None if trial.track is None else [trial.track])
-    track = footage.tracks[number]
-    span = FaceSpan(track.frames[: trial.frames], track.landmarks[: trial.frames])
-    if len(span.frames) < MIN_FRAMES:
-        raise InputError(source, f"its face is on screen for fewer than {MIN_FRAMES} frames in a row")
-    if len(span.frames) < footage.frame_count:
-        source, protected = span.excerpt(source), span.excerpt(protected)
-    whole = FaceSpan(range(len(span.frames)), span.landmarks)
-    return _Pair(source, protected, whole, number, track.start, len(footage.tracks) - 1)
-
-
-def _hdr_visibility(
-    source: Path, protected: Path, pair: _Pair, info: VideoInfo, device: torch.device
-) -> Visibility:
-    """From the files themselves, since clips have only 8 bits."""
-    frames = range(pair.first_frame, pair.first_frame + len(pair.span.frames))
-    window = pixel_window(bounding_box(pair.span.landmarks), info.height, info.width)
-    test, reference = (
-        torch.stack(
-            [torch.tensor(picture[window]).permute(2, 0, 1) for picture in read_fine_frames(path, frames)]
-        )
-        for path in (protected, source)
-    )
-    return visibility(test, reference, float(info.rate), device, info.transfer)
-
-
-def _equal_strength(pair: _Pair, before: Clip, difference: float, options: RunOptions) -> float:
-    """The epsilon at which a control's file, its own encoding included, differs as much as the protected one."""
-    if difference == 0:
-        return 0.0
-    encoded = Clip.read(
-        _control("noise", pair.original, FAINTEST, options), pair.span.landmarks, options.finder
-    )
-    floor = rms_difference(before.in_box(encoded.pixels), before.in_box(before.pixels))
-    # A file that was encoded better than ours would otherwise leave the controls with nothing.
-    return max(difference**2 - floor**2, difference**2 / 4) ** 0.5
-
-
-def _control(name: str, original: Path, strength: float, options: RunOptions) -> Path:
-    if strength == 0:
-        return original
-    footage, (kind, framing) = find_faces(original, options.finder), CONTROLS[name]
-    perturber = kind(framing, max(round(strength, 2), FAINTEST), 0)
-    return cached_file(
-        "controls",
-        f"{cache_key(EVALUATION_FORMAT, footage.key, name, perturber.epsilon)}.mkv",
-        lambda entry: write_protected(footage, footage.checked(None), perturber, entry, options.device),
+def _sample(excerpt: Excerpt, forgery: Forgery) -> Sample:
+    person, track, frames = excerpt.stretch
+    return Sample(
+        person, track, frames.start, len(frames), *excerpt.seconds, excerpt.cost, _damage(excerpt, forgery)
     )
 
 
-def _measure(
-    pair: _Pair,
-    videos: dict[str, Path],
-    forgers: dict[tuple[str, str, int], Forger],
-    trial: Trial,
-    options: RunOptions,
-) -> tuple[list[Measurement], Forgery]:
-    """All scores, and the first forgery: the protected video after upload, by a forger who trained on it."""
-    measurements, shown = [], None
-    for route in steps(dict.fromkeys(["upload", *trial.routes]), "Swapping"):
-        clean = pair.span.clip(pair.original, route, options.finder)
-        clean_swaps = {key: forger.swap(clean, clean.pixels)[0] for key, forger in forgers.items()}
-        for video, path in videos.items():
-            clip = pair.span.clip(path, route, options.finder)
-            for kind, architecture, seed in product(trial.forgers, trial.architectures, trial.seeds):
-                own = video if trial.train_on_controls else "protected"
-                key = (own if kind == "trained" else "original", architecture, seed)
-                forgery = Forgery.make(forgers[key], clean, clip, clean_swaps[key])
-                measurements.append(Measurement(video, kind, architecture, seed, route, forgery.scores()))
-                shown = shown or forgery
-    assert shown is not None
-    return measurements, shown
+def _damage(excerpt: Excerpt, forgery: Forgery, route: str = "upload") -> Damage:
+    return Damage(forgery.scores().net_s_tmp, excerpt.swap_jod(forgery, find_route(route).stride))
 
 
-def _train_forgers(
-    source: Path, videos: dict[str, Path], span: FaceSpan, trial: Trial, options: RunOptions
-) -> tuple[dict[tuple[str, str, int], Forger], list[ForgerCheck]]:
-    """Forgers by what they trained on, architecture and seed."""
-    sets = {
-        name: [span.routed(path, "upload"), *trial.footage]
-        for name, path in videos.items()
-        if name == "protected" or trial.train_on_controls
-    }
-    # As in the paper, the untrained forger never sees these frames, unless they are all there is.
-    if "untrained" in trial.forgers:
-        sets["original"] = list(trial.footage or [span.routed(source, "upload")])
-    clean = span.clip(source, "upload", options.finder)
-    forgers, checks = {}, []
-    runs = list(product(sets, trial.architectures, trial.seeds))
-    for count, (name, architecture, seed) in enumerate(runs, 1):
-        plan = ForgerPlan(sets[name], [trial.target], seed, trial.config, scaled_network(architecture))
-        forger = forgers[name, architecture, seed] = plan.train(
-            options, f"Training forger {count} of {len(runs)}"
-        )
-        checks.append(ForgerCheck(architecture, seed, name, plan.check(forger, clean, options)))
-    return forgers, checks
+class _GivenSwaps:
+    def __init__(self) -> None:
+        self.checks: list[ForgerCheck] = []
+
+    def after_upload(self, excerpt: Excerpt) -> Forgery:
+        return excerpt.given_forgery()
+
+    def by_route(self, excerpt: Excerpt) -> list[Measurement]:
+        forgery = self.after_upload(excerpt)
+        return [
+            Measurement(
+                "protected", "trained", "given", 0, "upload", forgery.scores(), excerpt.swap_jod(forgery)
+            )
+        ]
+
+    def by_trick(self, excerpt: Excerpt) -> dict[str, TrickResult]:
+        return {}
+
+
+class _OwnForgers:
+    """Each person gets a forger who trains on all their stretches. The first one's gets rivals too."""
+
+    def __init__(self, excerpts: Sequence[Excerpt], trial: Trial, options: RunOptions) -> None:
+        self.trial, self.options = trial, options
+        self.variants = list(product(trial.architectures or [""], trial.seeds))
+        self.checks: list[ForgerCheck] = []
+        self.forgers: dict[int, Forgers] = {}
+        for person in dict.fromkeys(excerpt.stretch.person for excerpt in excerpts):
+            own = [excerpt for excerpt in excerpts if excerpt.stretch.person == person]
+            self.forgers[person] = self._train(own, first=not self.forgers)
+
+    def after_upload(self, excerpt: Excerpt) -> Forgery:
+        return excerpt.forgery(self._usual(excerpt), *excerpt.clips("upload"))
+
+    def by_route(self, excerpt: Excerpt) -> list[Measurement]:
+        trial, forgers, measurements = self.trial, self.forgers[excerpt.stretch.person], []
+        for route in steps(dict.fromkeys(["upload", *trial.routes]), "Swapping"):
+            clean = excerpt.clip("original", route)
+            clean_swaps = {key: forger.swap(clean, clean.pixels)[0] for key, forger in forgers.items()}
+            for video in ("protected", "noise", "edges"):
+                clip = excerpt.clip(video, route)
+                for kind, (architecture, seed) in product(trial.forgers, self.variants):
+                    own = video if trial.train_on_controls else "protected"
+                    key = (own if kind == "trained" else "original", architecture, seed)
+                    forgery = excerpt.forgery(forgers[key], clean, clip, clean_swaps[key])
+                    jod = (
+                        _damage(excerpt, forgery, route).jod
+                        if (video, kind) == ("protected", "trained")
+                        else None
+                    )
+                    name = self._name(architecture)
+                    measurements.append(Measurement(video, kind, name, seed, route, forgery.scores(), jod))
+        return measurements
+
+    def by_trick(self, excerpt: Excerpt) -> dict[str, TrickResult]:
+        forger, (clean, protected) = self._usual(excerpt), excerpt.clips("upload")
+        faces = clean.crops(forger.framing).frames().faces
+        plain, results = forger.swap_faces(faces), {}
+        for name in steps(self.trial.tricks, "Trying tricks"):
+            if (trick := TRICKS[name]).codes is None or forger.has_codes:
+                damage = _damage(excerpt, excerpt.forgery(forger, clean, protected, trick=trick))
+                results[name] = TrickResult(
+                    damage, mouth_kept(forger.swap_faces(faces, trick), plain, forger.framing)
+                )
+        return results
+
+    def _usual(self, excerpt: Excerpt) -> Forger:
+        return self.forgers[excerpt.stretch.person]["protected", *self.variants[0]]
+
+    def _name(self, architecture: str) -> str:
+        return architecture or Path(self.trial.config).stem
+
+    def _train(self, excerpts: Sequence[Excerpt], first: bool) -> Forgers:
+        trial, person = self.trial, excerpts[0].stretch.person
+        footage = trial.footage if first else ()
+        videos = ["protected", *["noise", "edges"] * (first and trial.train_on_controls)]
+        sets: dict[str, list[Any]] = {
+            video: [*(excerpt.clip(video, "upload") for excerpt in excerpts), *footage] for video in videos
+        }
+        # As in the paper, the untrained forger never sees these frames, unless they are all there is.
+        if first and "untrained" in trial.forgers:
+            sets["original"] = list(footage) or [excerpt.clip("original", "upload") for excerpt in excerpts]
+        forgers, clean = {}, excerpts[0].clip("original", "upload")
+        for name, (architecture, seed) in product(sets, self.variants if first else self.variants[:1]):
+            model = forger_model(architecture) if architecture else {}
+            plan = ForgerPlan(sets[name], as_paths(trial.target), seed, trial.config, model)
+            forger = plan.train(self.options, f"Training forger {len(self.checks) + 1}")
+            forgers[name, architecture, seed] = forger
+            check = plan.check(forger, clean, self.options)
+            self.checks.append(ForgerCheck(self._name(architecture), seed, name, check, person))
+        return forgers

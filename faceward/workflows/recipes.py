@@ -74,7 +74,8 @@ class Recipe:
             if saved.record["network"] or not self._is_config:
                 model["network"] = asdict(saved.network)
         data = {"a": list(map(str, videos)), "a_extra": list(map(str, self.footage)), "tracks": tracks}
-        if self.target != HOPPER or not self._is_config:
+        # A pretrained swapper has its own person B, and a plug-in's config may.
+        if self.target != HOPPER or self.preset == "paper":
             data["b"] = str(self.target)  # type: ignore[assignment]
         return Job(self._config(method), self.seed, model, data | self.with_finder(options).data_settings)
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from faceward.training.configs import find_config
 from faceward.training.jobs import Job
-from faceward.workflows.forging import FaceSpan, ForgerPlan, scaled_network
+from faceward.workflows.forging import FaceSpan, ForgerPlan, forger_model
 from faceward.workflows.options import RunOptions
 from faceward.workflows.recipes import Recipe, trained
 from faceward_core.cache import cache_key, cached_file
@@ -28,6 +28,7 @@ from faceward_core.protect.perturber import Perturber
 from faceward_core.report.study import Cell, study_tables
 from faceward_core.settings import load_settings
 from faceward_core.swap.architectures import LAYOUTS
+from faceward_core.swap.pretrained import FAMILIES
 
 STUDY_FORMAT = 1
 _TABLES_MARK = "^### Table I: training resistance"
@@ -54,6 +55,7 @@ class StudyConfig:
     controls: tuple[str, ...] = ()
     """More methods. No forger trains on them; they meet the first method's forgers, and the excluded ones."""
     architectures: tuple[str, ...] = ("dfl-h128", "dfl-sae", "realface")
+    """Rows of the table, which train from nothing, or the pretrained `judge` and `developer`."""
     narrow: bool = False
     """Scale the larger architectures down to about the first one's cost."""
     route: str = "upload"
@@ -67,8 +69,8 @@ class StudyConfig:
             )
         if list(self.iterations) != sorted(set(self.iterations)):
             raise ValueError("iterations must rise")
-        if not set(self.architectures) <= set(LAYOUTS):
-            raise ValueError(f"architectures are {', '.join(LAYOUTS)}")
+        if not set(self.architectures) <= {*LAYOUTS, *FAMILIES}:
+            raise ValueError(f"architectures are {', '.join([*LAYOUTS, *FAMILIES])}")
         find_route(self.route)
         for method in (*self.methods, *self.controls):
             Recipe(method, self.epsilon, self.preset)
@@ -184,11 +186,7 @@ class Study:
             span.routed(file, config.route)
             for span, file in zip(spans, files.get(cell.trained_on or "", []), strict=False)
         ]
-        network = (
-            scaled_network(cell.architecture)
-            if config.narrow
-            else {"network": {"architecture": cell.architecture}}
-        )
+        network = forger_model(cell.architecture, config.narrow)
         plan = ForgerPlan(
             [*seen, *self._videos[1]], [self.targets[cell.target]], config.seed, config.forger, network
         )

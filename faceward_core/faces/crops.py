@@ -1,16 +1,19 @@
 """Aligned crops with their masks and landmarks."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor
+from torch.nn import functional
 
 from faceward_core.cache import Content, cache_key, cached
+from faceward_core.errors import InputError
 from faceward_core.faces.alignment import Framing, cut_crop, map_points
 from faceward_core.faces.shape import face_mask
 
@@ -67,6 +70,23 @@ def as_frames(pixels: Tensor, ids: np.ndarray) -> Frames:
     return Frames(values[:, :3], values[:, 3:], ids)
 
 
+def save_tensors(tensors: dict[str, Tensor], path: Path) -> None:
+    save_file({name: one.contiguous() for name, one in tensors.items()}, path, {"format": str(CROPS_FORMAT)})
+
+
+def load_crops(path: Path, framing: Framing) -> Crops:
+    """A file of crops that are ready to train on, at the framing's size."""
+    try:
+        crops = Crops(**load_file(path))
+    except (SafetensorError, TypeError) as error:
+        raise InputError(path, "is not a file of crops") from error
+    if crops.pixels.shape[-1] == framing.size:
+        return crops
+    return replace(
+        crops, pixels=functional.interpolate(crops.pixels, framing.size, mode="bilinear", antialias=True)
+    )
+
+
 def cached_crops(key: Sequence[object], cut: Callable[[], Crops]) -> Crops:
     return cached_tensors(key, lambda: cut().tensors(), Crops)
 
@@ -75,10 +95,7 @@ def cached_tensors(
     key: Sequence[object], compute: Callable[[], dict[str, Tensor]], kind: Callable[..., Content]
 ) -> Content:
     """The one cache of crops, for videos, photos and portraits. `kind` takes the tensors by name."""
-
-    def write(entry: Path) -> None:
-        tensors = {name: tensor.contiguous() for name, tensor in compute().items()}
-        save_file(tensors, entry, {"format": str(CROPS_FORMAT)})
-
     name = f"{cache_key(CROPS_FORMAT, *key)}.safetensors"
-    return cached("crops", name, write, lambda entry: kind(**load_file(entry)))
+    return cached(
+        "crops", name, lambda entry: save_tensors(compute(), entry), lambda entry: kind(**load_file(entry))
+    )

@@ -3,21 +3,21 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from faceward_core.errors import InputError
 from faceward_core.faces.alignment import Framing, map_points
-from faceward_core.faces.crops import Crops, cached_crops
+from faceward_core.faces.crops import Crops, cached_crops, load_crops
 from faceward_core.faces.detection import FaceFinder, find_in_picture
 from faceward_core.faces.footage import IDS_PER_TRACK, Footage, find_faces
 from faceward_core.faces.identity import Recogniser
 from faceward_core.faces.selection import main_person, sharp
 from faceward_core.files import check_input, file_digest
 from faceward_core.media.photos import find_photos, is_extracted_face, read_photo
-from faceward_core.media.samples import resolve
+from faceward_core.media.samples import CLIPS, Samples, resolve
 from faceward_core.media.video import find_videos, is_photo, read_frames
 from faceward_core.progress import steps, tell
 
@@ -27,12 +27,13 @@ _GOLDEN_RATIO = (5**0.5 - 1) / 2
 # How many faces of an aligned folder are looked at, to learn how it is framed.
 _FRAMING_SAMPLES = 15
 _MAX_NAMED = 5
+CROPS_SUFFIX = ".safetensors"
 
 
-def list_sources(sources: Sequence[str | Path]) -> list[Path]:
+def list_sources(sources: Sequence[str | Path], samples: Samples = CLIPS) -> list[Path]:
     """The videos and photos that these files, folders and `sample:` names stand for."""
     files = []
-    for path in map(resolve, sources):
+    for path in (resolve(source, samples) for source in sources):
         if (path / "landmarks.json").is_file() and (path / "faces").is_dir():
             path = path / "faces"  # from `faceward extract`, whose masks are no faces
         found = list(dict.fromkeys(find_videos(path) + find_photos(path))) if path.is_dir() else [path]
@@ -124,6 +125,7 @@ class Extractor:
     aligned: bool | None = None
     """Whether photos are aligned faces; None to go by the marks of the tools that write those."""
     report: Callable[[str], None] = tell
+    samples: Samples = field(default_factory=lambda: CLIPS)
 
     def everyone(
         self, sources: Sequence[str | Path], tracks: Sequence[int] | None = None, name: str = ""
@@ -148,7 +150,7 @@ class Extractor:
         self, sources: Sequence[str | Path], choose_tracks: Callable[[Footage], list[int]]
     ) -> tuple[list[tuple[Crops, bool]], list[Path]]:
         """Each file's crops and whether they came aligned; and the files without a face."""
-        files = list_sources(sources)
+        files = list_sources(sources, self.samples)
         if self.limit and len(files) > self.limit:
             files = [files[place] for place in np.linspace(0, len(files) - 1, self.limit).astype(int)]
         # Flicker needs two frames.
@@ -156,15 +158,18 @@ class Extractor:
         shapes = self._aligned_shapes([path for path in files if is_photo(path)])
         parts, faceless = [], []
         for number, path in enumerate(steps(files, "Reading footage")):
-            crops = None
-            if is_photo(path):
+            crops, aligned = None, path.suffix == CROPS_SUFFIX
+            if aligned:
+                crops = load_crops(path, self.framing)
+            elif is_photo(path):
+                aligned = path.parent in shapes
                 crops = photo_crops(path, self.finder, self.framing, shapes.get(path.parent))
             elif (footage := find_faces(path, self.finder, required=len(files) == 1)).tracks:
                 # Clips often begin alike, so each is sampled at other places.
                 phase = (0.5 + number * _GOLDEN_RATIO) % 1
                 crops = video_crops(footage, choose_tracks(footage), self.framing, share, phase)
             if crops:
-                parts.append((crops, is_photo(path) and path.parent in shapes))
+                parts.append((crops, aligned))
             else:
                 faceless.append(path)
         if not parts:

@@ -1,6 +1,7 @@
 """One face through a short stretch of video, held in memory for measuring."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -62,8 +63,16 @@ class Clip:
         )
 
     def crops(self, framing: Framing) -> Crops:
-        pictures = self.pixels.permute(0, 2, 3, 1).numpy()
-        return Crops.join(Crops.cut(*pair, framing) for pair in zip(pictures, self.landmarks, strict=True))
+        if framing not in self._crops:
+            pairs = zip(self.pixels.permute(0, 2, 3, 1).numpy(), self.landmarks, strict=True)
+            self._crops[framing] = Crops.join(
+                Crops.cut(*pair, framing, number) for number, pair in enumerate(pairs)
+            )
+        return self._crops[framing]
+
+    @cached_property
+    def _crops(self) -> dict[Framing, Crops]:
+        return {}
 
     def whole_frame_steps(self, pixels: Tensor) -> Tensor:
         """The steps of E_tmp for the whole picture, with `pixels` in place of the window."""

@@ -1,19 +1,30 @@
-"""Check that a swapper learned to swap. Nothing can be concluded from one that did not."""
+"""Check that a swapper learned to swap. Nothing can be concluded from one that did not. It needs no download."""
 
+import functools
 from dataclasses import dataclass
-from functools import partial
 
+import dlib
+import numpy as np
 import torch
+from kornia.filters import gaussian_blur2d
 from torch import Tensor
+from torch.nn import functional
 
+from faceward_core.devices import full_precision
 from faceward_core.faces.crops import Frames
 from faceward_core.faces.motion import move
 from faceward_core.swap.network import AnySwapper
 
 MIN_FOLLOWING = 0.5
-MIN_LIKENESS = 0.2
+MIN_LIKENESS = 0.4
+# A swap must be this clear a face, or, where the source is turned or dim, nearly as clear as that.
+MIN_CLARITY, SHARE_OF_SOURCE = 1.0, 0.75
 # A nudge inside the range that every forger's augmentation covers.
 NUDGE = 0.03
+_SIDE = 64
+# B's looks are the span of this many components of this many views.
+_COMPONENTS, _VIEWS = 64, 300
+_hog = functools.cache(dlib.get_frontal_face_detector)
 
 
 @dataclass(frozen=True)
@@ -22,31 +33,57 @@ class Competence:
     """The correlation between how the swap should change when its input moves and how it does. A fixed
     picture scores 0."""
     looks_like_target: float
-    """1 if the swap's features are those of B's average face, and -1 if they are still A's."""
+    """Of the features that set A apart from any view of B, the share that the swap has lost. A copy scores 0."""
+    clarity: float
+    """The margin by which HOG, which goes by edges, takes the swap for a face. A photo has about 1.5, a blur 0.4."""
     learned_to_swap: bool
 
 
 @torch.no_grad()
 def competence(swapper: AnySwapper, a: Frames, b: Frames) -> Competence:
-    swapped = swapper.face(a.faces, "b")
-    directions = torch.tensor([[1.0, 0], [0, 1], [-1, 0], [0, -1]], device=swapped.device)
-    shifts = NUDGE * directions[torch.arange(len(swapped)) % 4]
-    nudge = partial(move, degrees=torch.zeros_like(shifts[:, 0]), shift=shifts)
-    inside = (a.masks.mean(0) * b.masks.mean(0) > 0.5).expand(3, -1, -1)
-    actual, wanted = swapper.face(nudge(a.faces), "b") - swapped, nudge(swapped) - swapped
-    following = _correlation(actual[:, inside], wanted[:, inside])
-    result, face_a, face_b = (_shading(faces.mean(0), inside) for faces in (swapped, a.faces, b.faces))
-    # All faces correlate well, so the lead is taken as a share of how much these two differ.
-    difference = max(1 - _correlation(face_a, face_b), 1e-3)
-    likeness = (_correlation(result, face_b) - _correlation(result, face_a)) / difference
-    return Competence(following, likeness, following >= MIN_FOLLOWING and likeness >= MIN_LIKENESS)
+    directions = torch.tensor([[1.0, 0], [0, 1], [-1, 0], [0, -1]], device=a.faces.device)
+    shifts = NUDGE * directions[torch.arange(len(a.faces)) % 4]
+    nudge = functools.partial(move, degrees=torch.zeros_like(shifts[:, 0]), shift=shifts)
+    with full_precision(a.faces.device):
+        swapped, moved = swapper.face(a.faces, "b"), swapper.face(nudge(a.faces), "b")
+    inside = (a.masks.mean(0) * b.masks.mean(0) > 0.5)[0]
+    actual, wanted = ((after - swapped)[..., inside].flatten() for after in (moved, nudge(swapped)))
+    following = float(torch.cosine_similarity(actual, wanted, dim=0))
+    likeness = _likeness(swapped.cpu(), a.faces.cpu(), b.faces.cpu(), inside.cpu())
+    # Some swappers draw only inside the mask, and others' outlines differ from A's.
+    clarity = max(_clarity(swapped), _clarity(torch.lerp(a.faces, swapped, a.masks)))
+    clear = clarity >= max(0, min(MIN_CLARITY, SHARE_OF_SOURCE * _clarity(a.faces)))
+    return Competence(
+        following, likeness, clarity, following >= MIN_FOLLOWING and likeness >= MIN_LIKENESS and clear
+    )
 
 
-def _shading(face: Tensor, inside: Tensor) -> Tensor:
-    """Without the mean colour, which swappers take over from their input."""
-    values = face[inside].view(3, -1)
-    return values - values.mean(1, keepdim=True)
+def _likeness(swapped: Tensor, a: Tensor, b: Tensor, inside: Tensor) -> float:
+    # Away from the outline, which a swap takes from A.
+    core = functional.avg_pool2d(_grey(inside[None, None].float()), 7, 1, 3)[0, 0] > 0.99
+
+    def features(faces: Tensor) -> Tensor:
+        """Without the light, which a swap also takes from A."""
+        fine, broad = (gaussian_blur2d(_grey(faces) + 0.05, 15, (sigma, sigma)).log() for sigma in (0.7, 3.0))
+        values = (fine - broad)[:, 0, core]
+        return functional.normalize(values - values.mean(1, keepdim=True))
+
+    dice = torch.rand(_VIEWS, 4, generator=torch.Generator().manual_seed(0)) * 2 - 1
+    views = move(
+        _grey(b)[torch.arange(_VIEWS) % len(b)], 10 * dice[:, 0], 0.05 * dice[:, 1:3], 1 + 0.05 * dice[:, 3]
+    )
+    looks = torch.linalg.svd(features(views), full_matrices=False).Vh[:_COMPONENTS]
+    left, own = (float((1 - (features(faces) @ looks.T).square().sum(1)).mean()) for faces in (swapped, a))
+    return 1 - left / max(own, 1e-3)
 
 
-def _correlation(first: Tensor, second: Tensor) -> float:
-    return float(torch.cosine_similarity(first.flatten(), second.flatten(), dim=0))
+def _clarity(faces: Tensor) -> float:
+    padded = functional.pad(_grey(faces[:: -(-len(faces) // 8)]), [_SIDE // 4] * 4, mode="replicate").cpu()
+    pictures = (functional.interpolate(padded, scale_factor=2, mode="bicubic").clamp(0, 1) * 255).byte()
+    return float(
+        np.median([max(_hog().run(picture[0].numpy(), 0, -2)[1], default=-2) for picture in pictures])
+    )
+
+
+def _grey(faces: Tensor) -> Tensor:
+    return functional.interpolate(faces.mean(1, keepdim=True).cpu(), _SIDE, mode="bilinear", antialias=True)

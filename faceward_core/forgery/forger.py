@@ -1,6 +1,6 @@
 """Play the forger: swap a clip's face, and score what a protection did to the result."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
@@ -8,9 +8,13 @@ from torch import Tensor
 
 from faceward_core.devices import full_precision
 from faceward_core.faces.alignment import Framing, crop_window, paste_crop
+from faceward_core.faces.shape import face_mask
 from faceward_core.forgery.clips import Clip
+from faceward_core.forgery.tricks import Trick
 from faceward_core.metrics.temporal import e_tmp, s_tmp, video_steps
-from faceward_core.swap.network import AnySwapper, Prediction, blend
+from faceward_core.swap.network import AnySwapper, Merging, Prediction, Swapper, blend
+
+_BATCH = 16
 
 
 @dataclass(frozen=True)
@@ -18,15 +22,30 @@ class Forger:
     swapper: AnySwapper
     framing: Framing
     device: torch.device
+    merging: Merging = field(default_factory=Merging)
+
+    @property
+    def has_codes(self) -> bool:
+        """A user's network shows only its input and its output."""
+        return isinstance(self.swapper, Swapper)
 
     @torch.no_grad()
-    def swap(self, clip: Clip, *backgrounds: Tensor) -> list[Tensor]:
+    def swap_faces(self, faces: Tensor, trick: Trick = Trick()) -> Tensor:
+        """For a clip's aligned faces, their swaps and masks as four channels, on the CPU."""
+        swapper, faces = self.swapper.to(self.device), trick.faces(faces.to(self.device))
+        with full_precision(self.device):
+            if trick.codes and isinstance(swapper, Swapper):
+                codes = trick.codes(torch.cat(list(map(swapper.encode, faces.split(_BATCH)))))
+                parts = list(map(swapper.decoder_b, codes.split(_BATCH)))
+            else:
+                parts = [swapper(batch, "b") for batch in faces.split(_BATCH)]
+            merged = self.merging.apply(Prediction(*map(torch.cat, zip(*parts, strict=True))), faces)
+        return trick.swaps(torch.cat(merged, 1)).cpu()
+
+    def swap(self, clip: Clip, *backgrounds: Tensor, trick: Trick = Trick()) -> list[Tensor]:
         """The clip's swapped face laid over each background, as uint8 like `clip.pixels`."""
         crops = clip.crops(self.framing)
-        swapper = self.swapper.to(self.device)
-        batches = crops.frames(self.device).faces.split(16)
-        with full_precision(self.device):
-            layers = torch.cat([torch.cat(swapper(faces, "b"), 1).cpu() for faces in batches])
+        layers = self.swap_faces(crops.frames().faces, trick)
         results = [background.clone() for background in backgrounds]
         for frame, (layer, matrix) in enumerate(zip(layers, crops.matrices.numpy(), strict=True)):
             window = crop_window(matrix, self.framing.size, *clip.pixels.shape[2:])
@@ -62,11 +81,25 @@ class Forgery:
 
     @classmethod
     def make(
-        cls, forger: Forger, clean: Clip, protected: Clip, clean_swap: Tensor | None = None
+        cls,
+        forger: Forger,
+        clean: Clip,
+        protected: Clip,
+        clean_swap: Tensor | None = None,
+        trick: Trick = Trick(),
     ) -> "Forgery":
         if clean_swap is None:
-            (clean_swap,) = forger.swap(clean, clean.pixels)
-        return cls(clean, protected, clean_swap, *forger.swap(protected, protected.pixels, clean.pixels))
+            (clean_swap,) = forger.swap(clean, clean.pixels, trick=trick)
+        return cls(
+            clean, protected, clean_swap, *forger.swap(protected, protected.pixels, clean.pixels, trick=trick)
+        )
+
+    @classmethod
+    def given(cls, clean: Clip, protected: Clip, clean_swap: Tensor, protected_swap: Tensor) -> "Forgery":
+        """From another tool's finished swaps. Its mask is unknown, so the face's outline stands in."""
+        masks = np.stack([face_mask(points, *clean.pixels.shape[2:]) for points in clean.landmarks])
+        net_swap = torch.where(torch.from_numpy(masks[:, None] > 0.5), protected_swap, clean_swap)
+        return cls(clean, protected, clean_swap, protected_swap, net_swap)
 
     def box_steps(self, pixels: Tensor) -> Tensor:
         return video_steps(self.clean.in_box(pixels))

@@ -4,12 +4,13 @@ import logging
 import math
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
-from torchmetrics.functional.image import structural_similarity_index_measure
+from torch.nn import functional
 
-# cvvdp's displays, by a video's transfer function. Full HD fills each of them at the same angle.
-DISPLAYS = {"sdr": "standard_fhd", "hlg": "standard_hdr_hlg", "pq": "standard_hdr_pq"}
+from faceward_core.devices import full_precision
+from faceward_core.metrics.jod import DISPLAYS, JodMeter
 
 
 @torch.no_grad()
@@ -29,11 +30,14 @@ def video_quality(
     display = pycvvdp.vvdp_display_geometry.load(DISPLAYS["sdr"])
     geometry = pycvvdp.vvdp_display_geometry(display.resolution, ppd=display.get_ppd() * zoom)
     metric = pycvvdp.cvvdp(DISPLAYS[transfer], display_geometry=geometry, quiet=True, device=device)
-    return float(metric.predict(test.contiguous(), reference.contiguous(), "FCHW", rate)[0])
+    with full_precision(device):
+        return float(metric.predict(test.contiguous(), reference.contiguous(), "FCHW", rate)[0])
 
 
 # Equal videos have no finite PSNR, and JSON has no infinity.
 MAX_PSNR = 100.0
+_TINT_FRAMES = 12
+_SWAP_WIDTH = 192
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,8 @@ class Visibility:
     ssim: float
     jod: float
     """ColorVideoVDP: 10 is identical, and three viewers in four notice a drop of 1."""
+    tint: float
+    """What a paused frame shows, which JOD does not see: nothing at 2, a faint cast at 4, plain colours at 9."""
 
 
 def rms_difference(test: Tensor, reference: Tensor) -> float:
@@ -52,19 +58,56 @@ def rms_difference(test: Tensor, reference: Tensor) -> float:
     )
 
 
+def tint(test: Tensor, reference: Tensor) -> float:
+    """The 95th percentile of CIEDE2000 over some frames, after a blur of a sixtieth of their width."""
+    from scipy.ndimage import gaussian_filter
+    from skimage.color import deltaE_ciede2000, rgb2lab
+
+    chosen, sigma = torch.linspace(0, len(test) - 1, _TINT_FRAMES).long().unique(), test.shape[-1] / 60
+    # The blur leaves nothing between pixels that lie this close.
+    every = np.s_[:, :, :: max(1, int(sigma)), :: max(1, int(sigma))]
+    blurred = (
+        gaussian_filter(video[chosen].numpy() / 255, sigma, axes=(2, 3))[every] for video in (test, reference)
+    )
+    first, second = (rgb2lab(video.transpose(0, 2, 3, 1)) for video in blurred)
+    return float(np.percentile(deltaE_ciede2000(first, second), 95))
+
+
+def quality_of_swap(
+    test: Tensor, reference: Tensor, rate: float, device: torch.device, transfer: str
+) -> float:
+    """JOD of uint8 videos that differ in no fine detail. Wide ones are judged scaled down, and from closer."""
+    if torch.equal(test, reference):
+        return 10.0
+    zoom = min(1.0, _SWAP_WIDTH / test.shape[-1])
+    small, clean = (
+        functional.interpolate(one / 255, scale_factor=zoom, mode="area") for one in (test, reference)
+    )
+    with full_precision(device):
+        return JodMeter(clean, rate, device, zoom, transfer)(small)
+
+
 def visibility(
-    test: Tensor, reference: Tensor, rate: float, device: torch.device, transfer: str = "sdr"
+    test: Tensor,
+    reference: Tensor,
+    rate: float,
+    device: torch.device,
+    transfer: str = "sdr",
+    jod: float | None = None,
 ) -> Visibility:
-    """Compare two (frames, 3, height, width) videos in levels of 255."""
+    """Compare two (frames, 3, height, width) videos in levels of 255. `jod` is for a caller who has it already."""
     rms = rms_difference(test, reference)
     if rms == 0:
-        return Visibility(0.0, MAX_PSNR, 1.0, 10.0)
+        return Visibility(0.0, MAX_PSNR, 1.0, 10.0, 0.0)
+    from torchmetrics.functional.image import structural_similarity_index_measure
+
     ssim = [
         structural_similarity_index_measure(a[None] / 255, b[None] / 255, data_range=1.0)
         for a, b in zip(test, reference, strict=True)
     ]
     psnr = min(MAX_PSNR, 20 * math.log10(255 / rms))
+    colour_cast = tint(test, reference)
     if test.is_floating_point():  # cvvdp scales only integers
         test, reference = test / 255, reference / 255
-    jod = video_quality(test, reference, rate, device, transfer=transfer)
-    return Visibility(rms, psnr, float(torch.tensor(ssim).mean()), jod)
+    jod = jod or video_quality(test, reference, rate, device, transfer=transfer)
+    return Visibility(rms, psnr, float(torch.tensor(ssim).mean()), jod, colour_cast)

@@ -14,6 +14,7 @@ from torch.nn import functional
 from faceward_core.forgery.clips import Clip
 from faceward_core.forgery.forger import Forgery
 from faceward_core.forgery.results import Evaluation, route_name
+from faceward_core.forgery.verdict import answers
 from faceward_core.media.encoding import write_pictures
 from faceward_core.media.photos import write_photo
 from faceward_core.media.routes import find_route
@@ -62,6 +63,7 @@ def evaluation_page(
         return render(
             "evaluation.html",
             result=result,
+            answers=answers(result),
             film=data_uri(film.read_bytes(), "video/mp4"),
             rate=round(rate),
             paused=result.first_frame + paused,

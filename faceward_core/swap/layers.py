@@ -39,8 +39,13 @@ class Bottleneck(nn.Module):
         self.expand = nn.Linear(code, outputs * side * side)
 
     def forward(self, features: Tensor) -> Tensor:
+        return self.to_map(self.to_code(features))
+
+    def to_code(self, features: Tensor) -> Tensor:
         # Flattening in channels-last order makes both reshapes free.
-        code = self.squeeze(features.permute(0, 2, 3, 1).flatten(1))
+        return self.squeeze(features.permute(0, 2, 3, 1).flatten(1))
+
+    def to_map(self, code: Tensor) -> Tensor:
         return self.expand(code).unflatten(1, self.shape).permute(0, 3, 1, 2)
 
 

@@ -1,9 +1,11 @@
 """A face swapper: one shared encoder, and a decoder for each of two people."""
 
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from faceward_core.errors import UsageError
 from faceward_core.swap.architectures import DecoderLayout, NetworkSpec, Stem
@@ -97,9 +99,24 @@ class Swapper(AnySwapper):
         return self.decoder_a if person == "a" else self.decoder_b
 
     def encode(self, faces: Tensor) -> Tensor:
-        if self.spec.quick_start:
-            faces = faces * 2 - 1
-        return self.encoder(faces.contiguous(memory_format=torch.channels_last))
+        return self.encoder(self._prepared(faces))
+
+    def short_code(self, faces: Tensor) -> Tensor:
+        """The few numbers that a face passes through, where the encoder has a bottleneck."""
+        place, bottleneck = self._bottleneck()
+        return bottleneck.to_code(self.encoder[:place](self._prepared(faces)))
+
+    def from_short_code(self, code: Tensor, person: Person) -> Prediction:
+        place, bottleneck = self._bottleneck()
+        return self.decoder(person)(self.encoder[place + 1 :](bottleneck.to_map(code)))
+
+    def _bottleneck(self) -> tuple[int, Bottleneck]:
+        return next((place, one) for place, one in enumerate(self.encoder) if isinstance(one, Bottleneck))
+
+    def _prepared(self, faces: Tensor) -> Tensor:
+        return (faces * 2 - 1 if self.spec.quick_start else faces).contiguous(
+            memory_format=torch.channels_last
+        )
 
     def forward(self, faces: Tensor, person: Person) -> Prediction:
         return self.decoder(person)(self.encode(faces))
@@ -116,6 +133,29 @@ class Swapper(AnySwapper):
 
     def autoencoder_parameters(self, person: Person) -> list[nn.Parameter]:
         return [*self.encoder.parameters(), *self.decoder(person).parameters()]
+
+
+@dataclass(frozen=True)
+class Merging:
+    """What forgers' tools do to a swap before they blend it in. The paper does neither.
+
+    Args:
+        match_colour: Shift the swap to the mean colour of the face that it covers.
+        feather: Shrink and soften the mask by this share of the crop's width.
+    """
+
+    match_colour: bool = False
+    feather: float = 0.0
+
+    def apply(self, prediction: Prediction, faces: Tensor) -> Prediction:
+        face, mask = prediction
+        if self.match_colour:
+            shift = ((faces - face) * mask).sum((2, 3), True) / mask.sum((2, 3), True).clamp(min=1e-3)
+            face = (face + shift).clamp(0, 1)
+        if radius := round(self.feather * mask.shape[-1]):
+            # Padding with zeros also fades the mask where it meets the crop's edge.
+            mask = mask * (2 * functional.avg_pool2d(mask, 2 * radius + 1, 1, radius) - 1).clamp(min=0)
+        return Prediction(face, mask)
 
 
 def blend(prediction: Prediction, background: Tensor) -> Tensor:

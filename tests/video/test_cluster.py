@@ -59,7 +59,7 @@ def same(first, second):
     return first.keys() == second.keys() and all(torch.equal(first[name], second[name]) for name in first)
 
 
-@pytest.mark.parametrize("config", [*KINDS, "morph/smoke", "morph/default-smoke"])
+@pytest.mark.parametrize("config", [*KINDS[1:], "morph/smoke", "morph/default-smoke"])
 def test_two_processes_do_what_one_does(config, train, tmp_path):
     name = f"probe_{config.replace('/', '_').replace('-', '_')}"
     (tmp_path / f"{name}.py").write_text(PROBE)

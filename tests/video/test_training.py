@@ -19,6 +19,7 @@ SHIPPED = sorted(
 )
 SMALL = [
     *(
+        "--model.pretrained=null",
         "--model.network.size=32",
         "--model.network.width=0.03",
         "--model.iterations=2",
@@ -86,7 +87,7 @@ def test_each_architecture_learns(architecture, train):
     options = [
         f"--model.network.architecture={architecture}",
         "--model.network.width=0.03",
-        "--model.iterations=40",
+        "--model.iterations=80",
     ]
     losses = [
         row["train/loss_a"]

@@ -26,23 +26,30 @@ def add_parser(commands: Commands) -> None:
     parser.add_argument("original", metavar="ORIGINAL")
     parser.add_argument("protected", type=Path, metavar="PROTECTED", help="from faceward or any other tool")
     parser.add_argument("-o", "--output", type=Path, metavar="DIR", help="default: faceward-report-NAME")
-    parser.add_argument("--target", default="sample:astronaut", metavar="PATH", help="the face to swap in")
+    parser.add_argument("--target", metavar="PATH", help="the face to swap in (default: nobody real)")
+    parser.add_argument(
+        "--swaps",
+        nargs=2,
+        default=[],
+        metavar=("CLEAN_SWAP", "PROTECTED_SWAP"),
+        help="score another tool's swaps of the two videos, and train nothing",
+    )
     parser.add_argument(
         "--footage", nargs="+", default=[], metavar="PATH", help="unprotected video that the forger also has"
     )
     parser.add_argument(
         "--thorough",
         action="store_true",
-        help="3 seeds, 3 architectures, and forgers trained on the controls",
+        help="3 seeds, 2 pretrained swappers, and forgers trained on the controls",
     )
     parser.add_argument(
         "--seeds", type=whole_number, metavar="N", help="how many forgers of each kind (default: 1)"
     )
     parser.add_argument(
-        "--track", type=whole_number, metavar="N", help="the face to measure (default: the most prominent)"
+        "--track", type=whole_number, metavar="N", help="measure only this track (default: each main person)"
     )
     parser.add_argument(
-        "--frames", type=whole_number, default=100, metavar="N", help="how many to measure (default: 100)"
+        "--frames", type=whole_number, default=100, metavar="N", help="of the first stretch (default: 100)"
     )
     parser.add_argument(
         "--forger", default="swap/forger", metavar="CONFIG", help="the forger's training config"
@@ -61,11 +68,12 @@ def run(args: argparse.Namespace) -> Outcome:
         target=args.target,
         footage=args.footage,
         seeds=range(args.seeds if args.seeds is not None else THOROUGH_SEEDS if args.thorough else 1),
-        architectures=("dfl-h128", "dfl-sae", "realface") if args.thorough else ("dfl-h128",),
+        architectures=("judge", "developer") if args.thorough else (),
         train_on_controls=args.thorough,
         config=args.forger,
         track=args.track,
         frames=args.frames,
+        swaps=args.swaps,
         routes=args.route or Trial.routes,
     )
     output = args.output or Path(f"faceward-report-{args.protected.stem}")
@@ -77,12 +85,8 @@ def run(args: argparse.Namespace) -> Outcome:
 def present(result: "Evaluation", output: Path) -> Outcome:
     from faceward.workflows.evaluate import as_json
 
-    scope = f"Track {result.track}, {result.frames} frames from frame {result.first_frame}, "
-    scope += f"faces found with {result.finder}."
-    if result.other_tracks:
-        scope += f" {result.other_tracks} other track(s) were not measured; choose one with --track."
-    tables = [format_table(*table) for table in (result.table(), result.visibility_table())]
+    tables = [f"{title}\n{format_table(*table)}" for title, table in result.tables().items()]
     report = output / "report.html"
-    return Outcome(
-        as_json(result) | {"report": report}, "\n\n".join([scope, *tables, result.verdict, f"See {report}"])
-    )
+    # A terminal shows the end of the output, so the verdict comes last there.
+    text = "\n\n".join([*tables, result.scope, result.verdict, f"See {report}"])
+    return Outcome(as_json(result) | {"report": report}, text)
