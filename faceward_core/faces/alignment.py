@@ -10,7 +10,7 @@ import numpy as np
 
 from faceward_core.faces.shape import AVERAGE_SHAPE, bounding_box, pixel_window
 from faceward_core.media.pictures import Picture
-from faceward_core.media.pixels import rescale, sample_square, shrink
+from faceward_core.media.pixels import sample_square, shrink
 
 # Finding faces needs no PyTorch, and starts while that loads.
 if TYPE_CHECKING:
@@ -80,12 +80,16 @@ def cut_crop(picture: np.ndarray, matrix: np.ndarray, size: int) -> "Tensor":
     height, width = region.shape[:2]
     scale = float(np.hypot(*matrix[0, :2]))
     oversampling = 1 if scale >= 1 else 2
+    source = torch.from_numpy(np.array(region))[None].permute(0, 3, 1, 2)
     if scale < 0.4:
-        region = rescale(region, 2 * scale, "bilinear")
+        # Pillow rounds a little differently, which would move the box that a morph detector scores.
+        smaller = [max(1, round(side * 2 * scale)) for side in (height, width)]
+        source = torch.nn.functional.interpolate(source, smaller, mode="bilinear", antialias=True)
     to_region = _to_unit(columns.start, rows.start, width, height) @ np.linalg.inv(matrix)
-    source = torch.from_numpy(region.astype(np.float32)).permute(2, 0, 1)
     side = size * oversampling
-    fine = _sample(source, to_region @ np.linalg.inv(_to_unit(0, 0, size, size)), side, side, "border")
+    fine = _sample(
+        source[0].float(), to_region @ np.linalg.inv(_to_unit(0, 0, size, size)), side, side, "border"
+    )
     return torch.nn.functional.avg_pool2d(fine, oversampling).round().to(torch.uint8)
 
 
