@@ -9,11 +9,12 @@ import torch
 from torch import Tensor, nn
 
 from faceward_core.errors import InputError
-from faceward_core.files import check_input
+from faceward_core.files import check_input, marked
 
 CHECKPOINT_FORMAT = 2
 RECORD = "faceward"
 """The key of the record, which holds plain values only. docs/formats.md lists them."""
+_is_pickle = marked(r"^\x80\x02")
 
 
 def read_torch_file(path: Path) -> dict[str, Any]:
@@ -22,6 +23,9 @@ def read_torch_file(path: Path) -> dict[str, Any]:
     try:
         content = torch.load(path, map_location="cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
     except Exception as error:  # The unpickler raises nearly any type on foreign bytes.
+        if "not in the zipfile format" in str(error) and _is_pickle(path):
+            cause = "has the format from before PyTorch 1.6, which this PyTorch cannot read safely"
+            raise InputError(path, f"{cause}; load and save it once with PyTorch 2.14 or older") from error
         raise InputError(path, "is not a checkpoint of plain weights; it may be truncated") from error
     if not isinstance(content, dict):
         raise InputError(path, "is not a checkpoint with named parts")

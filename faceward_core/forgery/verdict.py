@@ -79,7 +79,7 @@ def _shows(samples: Sequence[Sample], shows: Noticed) -> str:
 
 def _defeats(result: Evaluation) -> str:
     if not result.holds("upload"):
-        return "A forger has to do nothing."
+        return "A plain upload is enough; the forger needs no trick."
     if not result.checks:
         return "That was not tested, since the swaps are your own."
     ways = [route_name(route) for route in result.routes if not result.holds(route)]

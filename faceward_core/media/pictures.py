@@ -48,10 +48,14 @@ class LazyPicture:
     """An 8-bit 4:2:0 frame that is sliced like its upright RGB picture, and converts only what is sliced."""
 
     def __init__(self, frame: av.VideoFrame) -> None:
-        self._frame, orientation = frame, Orientation.of(frame)
-        self._planes = [orientation.upright(plane) for plane in plane_views(frame)]
+        self._frame, self._orientation = frame, Orientation.of(frame)
         self.shape = (*self._planes[0].shape, 3)
         self.nbytes = frame.width * frame.height * 3 // 2
+
+    @property
+    def _planes(self) -> list[np.ndarray]:
+        """Never kept: from PyAV 19, a frame that has views cannot be made writable."""
+        return [self._orientation.upright(plane) for plane in plane_views(self._frame)]
 
     def __getitem__(self, window: tuple[slice, slice]) -> np.ndarray:
         """With a step, the colours are those of a pixel nearby."""

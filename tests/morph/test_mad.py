@@ -9,6 +9,8 @@ import yaml
 from torchvision.models import resnet50
 from torchvision.transforms import functional
 
+from faceward_core.checkpoints import read_torch_file
+from faceward_core.errors import InputError
 from faceward_core.media.photos import read_photo, write_photo
 from faceward_core.metrics.biometric import ErrorCurve
 from faceward_core.morph.datasets import read_dataset
@@ -38,7 +40,7 @@ def three_sets():
 def progan(tmp_path_factory):
     torch.manual_seed(0)
     network, path = resnet50(num_classes=1).eval(), tmp_path_factory.mktemp("progan") / "blur_jpg_prob0.5.pth"
-    torch.save({"model": network.state_dict(), "total_steps": 7}, path, _use_new_zipfile_serialization=False)
+    torch.save({"model": network.state_dict(), "total_steps": 7}, path)
     return network, path
 
 
@@ -148,3 +150,11 @@ def test_fit_refuses_too_few_people_and_to_overwrite_an_input(faceward, toy, tmp
     shutil.copy(toy / "toy0.jpg", tmp_path)
     assert "needs 8" in faceward("mad", "fit", tmp_path, "-o", tmp_path / "model").err
     assert "never overwritten" in faceward("mad", "fit", toy, "-o", toy / "manifest.csv").err
+
+
+def test_the_format_of_the_published_progan_file_opens_or_says_what_to_do(tmp_path):
+    torch.save({"model": {"bias": torch.ones(1)}}, tmp_path / "old.pth", _use_new_zipfile_serialization=False)
+    try:
+        assert read_torch_file(tmp_path / "old.pth")["model"]["bias"] == 1
+    except InputError as error:
+        assert torch.__version__ >= "2.15" and "load and save it once" in error.cause

@@ -233,7 +233,7 @@ def test_the_verdict_follows_the_worst_visible_damage(swap_jods, source, spoiled
     )
     assert re.match(spoiled, said[SPOILED]) and re.match(shows, said[SHOWS])
     assert ("publish it" in said[NEXT]) == spoiled.startswith("Yes")
-    defeat = "to do nothing" if swap_jods[0] > 9.5 else r"these: smoothing the swap\..*mouth: subtracting 32"
+    defeat = "plain upload" if swap_jods[0] > 9.5 else r"these: smoothing the swap\..*mouth: subtracting 32"
     assert re.search(defeat, said[DEFEATS])
 
 
