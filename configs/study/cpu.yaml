@@ -6,6 +6,6 @@ c: video/talker05
 methods: [ogan, distorting]
 controls: [noise, edges]
 preset: standard
-forger: swap/forger
+forger: swap/scratch
 narrow: true
 iterations: [1500, 2250, 3000]

@@ -4,6 +4,7 @@ model:
   class_path: lightning_modules.face_swap.FaceSwap
   init_args:
     pretrained: judge
+    network: {size: 64, width: 0.125, quick_start: true}  # for a study that names other architectures
     iterations: 400
     optimizer: {lr: 3.0e-4, betas: [0.9, 0.99]}
     pacing: {warmup: 20, decay: 0.33, clip: 1.0}
