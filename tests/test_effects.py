@@ -71,18 +71,19 @@ def test_ogan_moves_each_reconstruction_towards_its_own_target(attack):
     assert right < 0.9 * opposite
 
 
-def test_distorting_moves_the_swap_further_than_noise_does(swapper, train):
-    def flicker(steps):
+def test_distorting_moves_the_swap_further_than_its_random_start(swapper, train):
+    def distance(steps):
         options = [
             f"--model.swapper_checkpoint={swapper}",
             f"--model.steps={steps}",
-            "--model.step_size=0.004",
+            "--model.step_size=0.001",
         ]
-        return train("validate", "--config=ogan/distorting-smoke", *options).trainer.callback_metrics[
-            "val/net_s_tmp"
-        ]
+        cli = train("validate", "--config=ogan/distorting-smoke", *options, "--trainer.accelerator=cpu")
+        with torch.no_grad():
+            views = cli.model.views(as_frames(cli.datamodule.pool.clone(), cli.datamodule.ids.numpy()))
+        return (views["net swap"] - views["swap"]).norm()
 
-    assert flicker(6) > 0.1 + 3 * flicker(0)
+    assert distance(12) > 5 * distance(0)
 
 
 def test_tremor_is_weakened_until_the_face_keeps_its_jod(faceward, tmp_path, monkeypatch):
