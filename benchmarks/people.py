@@ -11,12 +11,14 @@ PEOPLE = {
     "talker 3": "video/talker03",
     "talker 7": "video/talker07",
     "room, 720p": "wild/woman-room-720p.mp4",
+    "portrait, 1080p": "wild/portrait-1080p.mp4",
     "address, 480p": "wild/address-480p.mp4",
-    # For comparing designs, so that the four above stay unseen.
+    # For comparing designs, so that the five above stay unseen.
     "talker 5": "video/talker05",
-    "webcam": "wild/webcam-man-2.mp4",
+    "man, dim": "wild/webcam-man-2.mp4",
+    "webcam, 720p": "wild/webcam-woman-720p.mp4",
 }
-JUDGED, DEVELOPMENT = list(PEOPLE)[:4], list(PEOPLE)[4:]
+JUDGED, DEVELOPMENT = list(PEOPLE)[:5], list(PEOPLE)[5:]
 
 
 def clip_of(person: str) -> Path:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from people import JUDGED, clip_of
+from people import PEOPLE, clip_of
 from torch import Tensor
 
 from faceward.workflows.forging import FaceSpan, ForgerPlan, forger_model
@@ -26,16 +26,20 @@ from faceward_core.report.captions import captioned
 from faceward_core.tables import format_table
 
 OPTIONS = RunOptions()
+# The recogniser is slow, so it sees one frame in so many.
+RECOGNISED = 3
 
 
 def described(video: Tensor, landmarks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each frame: who it shows, and how far the mouth is open. Both come from dlib, which no swapper has met."""
+    """Who the frames show, and how far the mouth is open. Both come from dlib, which no swapper has met."""
     outliner, recogniser, identities, openings = make_finder("dlib"), fetch_recogniser(), [], []
-    for picture, rough in zip(video.permute(0, 2, 3, 1).contiguous().numpy(), landmarks, strict=True):
+    pictures = video.permute(0, 2, 3, 1).contiguous().numpy()
+    for number, (picture, rough) in enumerate(zip(pictures, landmarks, strict=True)):
         matrix = fit_similarity(AVERAGE_SHAPE, rough)
         centre, half = map_points(matrix, np.full(2, 0.5)), np.hypot(*matrix[0, :2]) / 2
         points = outliner.landmarks(picture, np.r_[centre - half, centre + half])
-        identities.append(recogniser.embed(picture, points))
+        if number % RECOGNISED == 0:
+            identities.append(recogniser.embed(picture, points))
         openings.append(np.linalg.norm(points[65:68].mean(0) - points[61:64].mean(0)) / half)
     return np.array(identities), np.array(openings)
 
@@ -55,9 +59,10 @@ def measure(family: str, person: str) -> tuple[list[str], np.ndarray]:
     b, _ = described(large, np.tile(3 * forger.framing.template + 1, (len(large), 1, 1)))
     to_a, to_b = (np.linalg.norm(swapped - side.mean(0), axis=1) for side in (a, b))
     check = plan.check(forger, clip, OPTIONS)
-    figures = [np.corrcoef(source_mouth, swap_mouth)[0, 1], to_a.mean(), to_b.mean(), check.clarity]
+    mouth = [np.corrcoef(source_mouth, swap_mouth)[0, 1], np.ptp(source_mouth) / 2]
+    figures = [*mouth, to_a.mean(), to_b.mean(), check.clarity]
     row = [family, person, f"{(to_b < to_a).mean():.0%}", *(f"{figure:.2f}" for figure in figures)]
-    shown = np.argsort(source_mouth)[np.linspace(0, len(a) - 1, 4).astype(int)]
+    shown = np.argsort(source_mouth)[np.linspace(0, len(swap) - 1, 4).astype(int)]
     tiles = [
         captioned(resize(video[frame].permute(1, 2, 0).numpy(), 180, 180), caption)
         for frame in shown
@@ -68,7 +73,7 @@ def measure(family: str, person: str) -> tuple[list[str], np.ndarray]:
 
 if __name__ == "__main__":
     rows, strips = zip(
-        *(measure(family, person) for family in sys.argv[1:] or ["judge"] for person in JUDGED), strict=True
+        *(measure(family, person) for family in sys.argv[1:] or ["judge"] for person in PEOPLE), strict=True
     )
     write_photo(Path("swaps.png"), np.vstack(strips))
     header = [
@@ -76,6 +81,7 @@ if __name__ == "__main__":
         "Person",
         "Nearer to B",
         "Mouth correlation",
+        "Mouth's range",
         "Distance to A",
         "To B",
         "Clarity",

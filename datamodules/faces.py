@@ -38,6 +38,8 @@ class PairNeeds:
     protects: bool = False
     """Whether every face of `a` is wanted, and not only the sharp ones of the main person."""
     compiles: bool = False
+    paired: bool = False
+    """Whether face n of `b` mirrors face n of `a`, so that the two are drawn and augmented together."""
 
 
 @runtime_checkable
@@ -146,6 +148,8 @@ class FacePair(FaceCrops):
             for name, sources in (("a_extra", self.a_extra), ("b", self.b))
         )
         self.counts = (len(a), len(extra), len(b))
+        if needs.paired and stage == "fit" and len(a) + len(extra) != len(b):
+            raise UsageError(f"pairs need as many faces of A as of B, not {len(a) + len(extra)} and {len(b)}")
         self.pool, self.ids = torch.cat([a.pixels, extra.pixels, b.pixels]), a.ids
 
     def fingerprint(self) -> dict[str, Any]:
@@ -174,6 +178,12 @@ class FacePair(FaceCrops):
                 for first, count, batch in sides
             ]
         )
+
+    def draw(self, step: int, rank: int = 0, world_size: int = 1) -> Draw:
+        draw = super().draw(step, rank, world_size)
+        if self.needs.paired and draw.dice is not None:
+            draw.indices[1], draw.dice[1] = draw.indices[0] + sum(self.counts[:2]), draw.dice[0]
+        return draw
 
     def measured_count(self) -> int:
         return self.counts[0] if self.attached.testing else min(self.counts[0], self.validation_frames)

@@ -18,7 +18,7 @@ from faceward_core.protect.checkpoints import SwapCheckpoint, describe_swapper
 from faceward_core.swap.architectures import NetworkSpec
 from faceward_core.swap.loss import Examples, LossSpec, autoencoder_loss, pair_losses, reconstruction_loss
 from faceward_core.swap.network import AnySwapper, Merging, Person, PluggedSwapper, Prediction, Swapper, blend
-from faceward_core.swap.pretrained import Family, load_pretrained
+from faceward_core.swap.pretrained import Family, load_pretrained, load_surrogate
 from faceward_core.swap.training import AdamSpec, Pacing, Schedule
 from lightning_modules.base import BaseModule
 
@@ -63,9 +63,7 @@ class FaceSwap(BaseModule):
         super().__init__()
         self.hparams["swapper"] = to_plain(swapper)
         if pretrained and swapper is None and not swapper_checkpoint:
-            if pretrained == "judge" and self.protects:
-                raise ValueError("the judge is for `evaluate`; train protections against the surrogate")
-            self.swapper, self.framing = load_pretrained(pretrained)
+            self.swapper, self.framing = (load_surrogate if self.protects else load_pretrained)(pretrained)
         else:
             if pretrained and swapper_checkpoint:
                 given = SwapCheckpoint(swapper_checkpoint)
@@ -120,10 +118,7 @@ class FaceSwap(BaseModule):
 
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
         if self.pacing != Pacing() and optimizer is self.trainer.optimizers[0]:
-            (group,) = optimizer.param_groups
-            group["lr"] = self.swapper_optimizer.lr * self.pacing.factor(self.global_step, self.total_steps)
-            if self.pacing.clip:
-                nn.utils.clip_grad_norm_(group["params"], self.pacing.clip, foreach=True)
+            self.pacing.prepare(optimizer, self.swapper_optimizer.lr, self.global_step, self.total_steps)
 
     def views(self, frames: Frames) -> dict[str, Tensor]:
         """Pictures for the callbacks to measure and show."""

@@ -27,6 +27,7 @@ from faceward_core.errors import InputError, UsageError
 from faceward_core.files import file_digest
 from faceward_core.plugins import is_built_in, load_class, search_current_folder, source_digest
 from faceward_core.settings import read_yaml
+from faceward_core.swap.pretrained import pretrained_file
 from lightning_modules.base import BaseModule
 
 SNAPSHOT_SECONDS = 20
@@ -79,6 +80,8 @@ class Job:
         model = self.settings.model.as_dict()
         if given := model.get("init_args", {}).get("swapper_checkpoint"):
             model["init_args"]["swapper_checkpoint"] = file_digest(Path(given))
+        if family := model.get("init_args", {}).get("pretrained"):
+            model["init_args"]["pretrained"] = file_digest(pretrained_file(family))
         data = [self.settings.data.class_path, self.build("data").fingerprint()]
         return cache_key(self.seed, model, data, self.learning, self.validate)
 

@@ -41,6 +41,10 @@ class Framing:
     def fit(self, landmarks: np.ndarray) -> np.ndarray:
         return fit_similarity(landmarks[INNER_LANDMARKS], self.template[INNER_LANDMARKS])
 
+    def face_widths(self, matrices: np.ndarray) -> np.ndarray:
+        """In pixels of the pictures that these matrices fit."""
+        return self.size * self.coverage / np.hypot(*matrices[:, 0, :2].T)
+
 
 def fit_similarity(source: np.ndarray, target: np.ndarray) -> np.ndarray:
     """The least-squares rotation, scale and shift: one multiplication and one sum in the complex plane."""
@@ -106,12 +110,14 @@ def cut_view(picture: Picture, matrix: np.ndarray, size: int) -> np.ndarray:
     return sample_square(region, to_region @ np.linalg.inv(matrix), size)
 
 
-def paste_crop(crop: "Tensor", matrix: np.ndarray, window: tuple[slice, slice]) -> "Tensor":
+def paste_crop(
+    crop: "Tensor", matrix: np.ndarray, window: tuple[slice, slice], mode: str = "bilinear"
+) -> "Tensor":
     """Float (channels, size, size) values resampled onto a window of the picture; zero outside the crop."""
     rows, columns = window
     height, width, size = rows.stop - rows.start, columns.stop - columns.start, crop.shape[-1]
     from_window = np.linalg.inv(_to_unit(columns.start, rows.start, width, height))
-    return _sample(crop, _to_unit(0, 0, size, size) @ matrix @ from_window, height, width, "zeros")
+    return _sample(crop, _to_unit(0, 0, size, size) @ matrix @ from_window, height, width, "zeros", mode)
 
 
 def _to_unit(left: int, top: int, width: int, height: int) -> np.ndarray:
@@ -121,12 +127,14 @@ def _to_unit(left: int, top: int, width: int, height: int) -> np.ndarray:
     )
 
 
-def _sample(source: "Tensor", to_source: np.ndarray, height: int, width: int, padding: str) -> "Tensor":
+def _sample(
+    source: "Tensor", to_source: np.ndarray, height: int, width: int, padding: str, mode: str = "bilinear"
+) -> "Tensor":
     import torch
 
     theta = torch.tensor(to_source[:2], dtype=torch.float32, device=source.device)
     x, y = ((torch.arange(count, device=source.device) * 2 + 1) / count - 1 for count in (width, height))
     grid = (x[:, None] * theta[:, 0] + theta[:, 2])[None] + (y[:, None] * theta[:, 1])[:, None]
     return torch.nn.functional.grid_sample(
-        source[None], grid[None], padding_mode=padding, align_corners=False
+        source[None], grid[None], mode, padding_mode=padding, align_corners=False
     )[0]

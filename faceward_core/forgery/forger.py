@@ -49,7 +49,7 @@ class Forger:
         results = [background.clone() for background in backgrounds]
         for frame, (layer, matrix) in enumerate(zip(layers, crops.matrices.numpy(), strict=True)):
             window = crop_window(matrix, self.framing.size, *clip.pixels.shape[2:])
-            pasted = paste_crop(layer, matrix, window)
+            pasted = paste_crop(layer, matrix, window, "bicubic").clamp_(0, 1)
             for result in results:
                 region = result[frame][np.s_[:, window[0], window[1]]]
                 region[:] = blend(Prediction(pasted[:3] * 255, pasted[3:]), region.float()).round_()
@@ -104,12 +104,16 @@ class Forgery:
     def box_steps(self, pixels: Tensor) -> Tensor:
         return video_steps(self.clean.in_box(pixels))
 
+    @property
+    def net_s_tmp(self) -> float:
+        return s_tmp(self.box_steps(self.net_swap), self.box_steps(self.clean_swap))
+
     def scores(self) -> Scores:
         attacked = self.protected.whole_frame_steps(self.protected_swap)
         clean = self.clean.whole_frame_steps(self.clean_swap)
         return Scores(
             s_tmp=s_tmp(attacked, clean),
-            net_s_tmp=s_tmp(self.box_steps(self.net_swap), self.box_steps(self.clean_swap)),
+            net_s_tmp=self.net_s_tmp,
             source_s_tmp=s_tmp(self.box_steps(self.protected.pixels), self.box_steps(self.clean.pixels)),
             e_tmp=e_tmp(attacked),
             e_tmp_clean=e_tmp(clean),

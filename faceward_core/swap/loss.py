@@ -1,6 +1,5 @@
 """The FaceSwap loss. The paper's L1 norms are taken as means, so that they do not depend on size."""
 
-import functools
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from faceward_core.faces.alignment import Framing
-from faceward_core.swap.network import AnySwapper, Person, Prediction
+from faceward_core.swap.network import AnySwapper, Person, Prediction, Swapper
 
 _SSIM_WINDOW = 1 / 16
 
@@ -33,6 +32,8 @@ class LossSpec:
         eyes: How many times the eyes count.
         mouth: How many times the mouth counts.
         background: How much the picture outside the mask counts.
+        detail: The weight of a loss on how strong the edges are. It does not mind an edge that lies a little off,
+            so a swapper that is unsure of the place draws it sharp and not blurred.
     """
 
     ssim: float = 0.0
@@ -40,6 +41,7 @@ class LossSpec:
     eyes: float = 1.0
     mouth: float = 1.0
     background: float = 0.0
+    detail: float = 0.0
 
     def emphasis(self, framing: Framing) -> Tensor | None:
         """(1, size, size) weights: ovals wide enough to hold the eyes and the mouth of any augmented crop."""
@@ -72,15 +74,24 @@ def mask_loss(predicted: Tensor, masks: Tensor) -> Tensor:
 def dissimilarity(predicted: Tensor, faces: Tensor, masks: Tensor) -> Tensor:
     """(1 - SSIM) / 2 inside the masks, over half-overlapping square windows: far cheaper than Gaussian ones."""
     stride = max(1, round(faces.shape[-1] * _SSIM_WINDOW / 2))
-    pool = functools.partial(functional.avg_pool2d, kernel_size=3 * stride, stride=stride)
-    ours, theirs, energy, product = map(
-        pool, (predicted, faces, predicted.square() + faces.square(), predicted * faces)
-    )
+    planes = torch.cat([predicted, faces, predicted.square() + faces.square(), predicted * faces, masks], 1)
+    pooled = functional.avg_pool2d(planes.contiguous(memory_format=torch.channels_last), 3 * stride, stride)
+    ours, theirs, energy, product, weights = pooled.split(3, 1)
     means, squares = ours * theirs, ours.square() + theirs.square()
     ssim = (
         (2 * means + 1e-4) * (2 * (product - means) + 9e-4) / ((squares + 1e-4) * (energy - squares + 9e-4))
     )
-    return ((1 - ssim) / 2 * pool(masks)).mean()
+    return ((1 - ssim) / 2 * weights).mean()
+
+
+def detail_loss(predicted: Tensor, faces: Tensor, masks: Tensor) -> Tensor:
+    """The difference in the local RMS of the second derivatives of grey, down and across."""
+    grey = torch.cat([predicted.mean(1, keepdim=True), faces.mean(1, keepdim=True)], 1)
+    bends = [grey.diff(n=2, dim=2)[..., 1:-1].square(), grey.diff(n=2, dim=3)[..., 1:-1, :].square()]
+    planes = torch.cat([*bends, masks[..., 1:-1, 1:-1]], 1).contiguous(memory_format=torch.channels_last)
+    energy, weights = functional.avg_pool2d(planes, 4, 2).split(4, 1)
+    strength = (energy + 1e-5).sqrt()
+    return ((strength[:, ::2] - strength[:, 1::2]).abs() * weights).mean()
 
 
 def reconstruction_loss(
@@ -95,7 +106,10 @@ def reconstruction_loss(
     if spec.background:
         weights = weights + spec.background * (1 - masks)
     loss = face_loss(prediction.face, faces, weights) + spec.mask * mask_loss(prediction.mask, masks)
-    return loss + spec.ssim * dissimilarity(prediction.face, faces, weights) if spec.ssim else loss
+    for weight, term in ((spec.ssim, dissimilarity), (spec.detail, detail_loss)):
+        if weight:
+            loss = loss + weight * term(prediction.face, faces, weights)
+    return loss
 
 
 def autoencoder_loss(
@@ -120,3 +134,15 @@ def pair_losses(
         reconstruction_loss(of_a, a.faces, a.masks, spec, emphasis),
         reconstruction_loss(of_b, b.faces, b.masks, spec, emphasis),
     )
+
+
+def twin_losses(
+    swapper: Swapper, a: Examples, b: Examples, own: int, spec: LossSpec, emphasis: Tensor | None
+) -> tuple[Tensor, Tensor]:
+    """For B's faces that mirror A's. Decoder B draws them from A's; decoder A draws the first `own` of A's again."""
+    code = swapper.encode(a.inputs)
+    loss_b = reconstruction_loss(swapper.decoder_b(code), b.faces, b.masks, spec, emphasis)
+    if not own:
+        return torch.zeros_like(loss_b), loss_b
+    again = swapper.decoder_a(code[:own])
+    return reconstruction_loss(again, a.faces[:own], a.masks[:own], spec, emphasis), loss_b

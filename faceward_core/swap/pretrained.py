@@ -24,7 +24,7 @@ from faceward_core.media.samples import CLIPS, PREFIX, Samples
 from faceward_core.swap.architectures import NetworkSpec
 from faceward_core.swap.network import Swapper
 
-Family = Literal["surrogate", "developer", "judge"]
+Family = Literal["surrogate", "plain", "developer", "judge"]
 """To train protections against, to compare designs on, and to judge with. No protection may meet the judge."""
 FAMILIES: tuple[Family, ...] = get_args(Family)
 PRETRAINED_FORMAT = 1
@@ -45,6 +45,12 @@ def load_pretrained(family: Family) -> tuple[Swapper, Framing]:
         {name: weights[name.replace("decoder_a", "decoder_b")] for name in swapper.state_dict()}
     )
     return swapper, Framing(swapper.size, description["coverage"])
+
+
+def load_surrogate(family: Family) -> tuple[Swapper, Framing]:
+    if family == "judge":
+        raise ValueError("the judge is for `evaluate`; train protections against the surrogate")
+    return load_pretrained(family)
 
 
 @torch.no_grad()
@@ -76,6 +82,6 @@ def nobody(family: str) -> str:
 
 
 FACE_SAMPLES: Samples = dict(CLIPS) | {
-    nobody(family): (f"samples/nobody-{family}-1.safetensors", partial(_draw_nobody, family))
+    nobody(family): (f"samples/nobody-{family}-2.safetensors", partial(_draw_nobody, family))
     for family in FAMILIES
 }

@@ -1,11 +1,13 @@
 """How a swapper trains: which part of the paper's Algorithm 1 an iteration belongs to, and with what steps."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import torch
+
+from faceward_core.devices import no_autocast
 
 
 class Stage(NamedTuple):
@@ -42,15 +44,61 @@ class Schedule:
         return Stage("rest", epoch * rest_batches + batch - protected_batches)
 
 
+class Muon(torch.optim.Optimizer):
+    """Momentum, made orthogonal (Jordan et al., 2024). PyTorch's takes no convolutions, and timm's needs bfloat16."""
+
+    # Newton and Schulz's iteration, with the coefficients of that work.
+    ROUNDS, LINEAR, CUBIC, QUINTIC = 4, 3.4445, -4.775, 2.0315
+    # The RMS of a step of Adam, so that learning rates carry over.
+    RMS = 0.2
+
+    def __init__(
+        self, parameters: Iterable[torch.nn.Parameter], lr: float, momentum: float, decay: float
+    ) -> None:
+        super().__init__(parameters, {"lr": lr, "momentum": momentum, "weight_decay": decay})
+
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        loss = closure() if closure else None
+        (group,) = self.param_groups
+        for weights in group["params"]:
+            if (gradient := weights.grad) is not None:
+                with torch.no_grad(), no_autocast(weights.device):
+                    mean = self.state[weights].setdefault("mean", torch.zeros_like(gradient))
+                    ahead = gradient.lerp(mean.lerp_(gradient, 1 - group["momentum"]), group["momentum"])
+                    weights.mul_(1 - group["lr"] * group["weight_decay"])
+                    weights.sub_(
+                        self._orthogonal(ahead.reshape(len(ahead), -1)).view(ahead.shape), alpha=group["lr"]
+                    )
+        return loss
+
+    def _orthogonal(self, matrix: torch.Tensor) -> torch.Tensor:
+        if len(matrix) > matrix.shape[1]:
+            return self._orthogonal(matrix.T).T.contiguous()
+        matrix = matrix / (matrix.norm() + 1e-12)
+        for _ in range(self.ROUNDS):
+            gram = matrix @ matrix.T
+            matrix = matrix.addmm(
+                gram.addmm(gram, gram, beta=self.CUBIC, alpha=self.QUINTIC), matrix, beta=self.LINEAR
+            )
+        return matrix * self.RMS * matrix.shape[1] ** 0.5
+
+
 @dataclass(frozen=True)
 class AdamSpec:
-    """The defaults are the paper's for swappers."""
+    """The defaults are the paper's for swappers.
+
+    Args:
+        muon: Take Muon's steps instead, with the first beta. A narrow swapper then needs a third as many.
+    """
 
     lr: float = 5e-5
     betas: tuple[float, float] = (0.5, 0.999)
     weight_decay: float = 0.0
+    muon: bool = False
 
-    def build(self, parameters: Iterable[torch.nn.Parameter]) -> torch.optim.Adam:
+    def build(self, parameters: Iterable[torch.nn.Parameter]) -> torch.optim.Optimizer:
+        if self.muon:
+            return Muon(parameters, self.lr, self.betas[0], self.weight_decay)
         return torch.optim.Adam(
             parameters,
             self.lr,
@@ -78,3 +126,10 @@ class Pacing:
     def factor(self, iteration: int, total: int) -> float:
         left = (total - iteration) / (self.decay * total) if self.decay else 1
         return max(0, min(1, (iteration + 1) / max(self.warmup, 1), left))
+
+    def prepare(self, optimizer: torch.optim.Optimizer, lr: float, iteration: int, total: int) -> None:
+        """Before a step, once the gradients are there."""
+        (group,) = optimizer.param_groups
+        group["lr"] = lr * self.factor(iteration, total)
+        if self.clip:
+            torch.nn.utils.clip_grad_norm_(group["params"], self.clip, foreach=True)
