@@ -1,9 +1,10 @@
-"""Time `faceward protect` with a checkpoint beside ffmpeg, deface and an earlier release, and measure its memory.
+"""Time `faceward protect` beside ffmpeg, deface and an earlier release, and measure its memory.
 
-    python benchmarks/protect_speed.py DATA/wild --checkpoint FILE [--deface PROGRAM] [--release DIR] [CASE...]
+    python benchmarks/protect_speed.py DATA/wild [--checkpoint FILE] [--deface PROGRAM] [--release DIR] [CASE...]
 
 Each side is a whole command with an empty cache, start-up included. The videos are real clips, repeated. Install
-deface with onnx and onnxruntime in an environment of its own. DIR holds a checkout that can read the checkpoint.
+deface with onnx and onnxruntime in an environment of its own. DIR holds a checkout, which runs with FILE, a
+protection that it trained.
 """
 
 import argparse
@@ -42,10 +43,11 @@ def repeated(clip: Path, seconds: int) -> Path:
 
 
 def commands(video: Path, options: argparse.Namespace) -> dict[str, list[object] | None]:
-    ours = [*FACEWARD, "protect", video, "-o", "out.mp4", "--checkpoint", options.checkpoint, "--device=cpu"]
+    ours = [*FACEWARD, "protect", video, "-o", "out.mp4", "--device=cpu"]
+    trained = [*ours, "--checkpoint", options.checkpoint]
     return {
         "faceward": ours,
-        "release": options.release and ["env", f"PYTHONPATH={options.release}", *ours],
+        "release": options.release and ["env", f"PYTHONPATH={options.release}", *trained],
         "ffmpeg": [*FFMPEG, "-i", video, "-c:v", "libx264", "-crf", DEFAULT_CRF, "-c:a", "copy", "out.mp4"],
         "deface": options.deface and [options.deface, video, "--scale", "640x360", "-o", "out.mp4"],
     }
@@ -78,8 +80,8 @@ def main() -> None:
         parser.add_argument(name, type=lambda text: Path(text).absolute())
     parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
     options = parser.parse_intermixed_args()
-    if not options.checkpoint:
-        parser.error("--checkpoint is required")
+    if options.release and not options.checkpoint:
+        parser.error("--release needs --checkpoint")
     rows = []
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)

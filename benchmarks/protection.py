@@ -1,6 +1,6 @@
-"""The figures in docs/results.md for the default protection, beside OGAN and the controls.
+"""The figures in docs/results.md for the default protection, beside OGAN at the same JOD and the controls.
 
-    FACEWARD_DATA=... python benchmarks/protection.py [--forger developer] [--seeds N] [tremor ogan]
+    FACEWARD_DATA=... python benchmarks/protection.py [--forger developer] [quiver ogan tremor CHECKPOINT ...]
 
 Each case is `faceward protect` and then `faceward evaluate`, whose report lands in faceward-benchmark/. A case
 that has its result there is not run again. Compare designs with `--forger developer`, which also takes other people.
@@ -8,84 +8,100 @@ that has its result there is not run again. Compare designs with `--forger devel
 
 import argparse
 import json
+from collections.abc import Callable
 from dataclasses import replace
-from itertools import product
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from people import DEVELOPMENT, JUDGED, clip_of
 
-from faceward.training.jobs import Job, fit
 from faceward.workflows.evaluate import Trial, evaluate
 from faceward.workflows.options import RunOptions
 from faceward.workflows.recipes import Recipe, trained
+from faceward.workflows.stretches import cut_excerpts
 from faceward_core.faces.footage import find_faces
 from faceward_core.forgery.results import route_name
 from faceward_core.forgery.tricks import TRICKS
 from faceward_core.protect.application import write_protected
+from faceward_core.protect.sight import JOD_POWER
 from faceward_core.tables import format_table
 
 OPTIONS = RunOptions()
-ROUTES = ("upload", "crf28", "half_rate", "smoothed", "denoised")
+ROUTES = ("upload", "crf28", "half_rate", "smoothed", "denoised", "half_size")
+JOD_TOLERANCE = 0.02
+Result = dict[str, Any]
 
 
-def result_of(method: str, person: str, seed: int, forger: str) -> dict[str, Any]:
-    folder = Path("faceward-benchmark", forger, Path(method).stem, f"{clip_of(person).stem}-{seed}")
+def protected_file(method: str, person: str, jod: float | None = None) -> Path:
+    """With `jod`, a method whose budget is in levels gets the epsilon that leaves the face that much."""
+    source, stem = clip_of(person), Path(method).stem
+    if (path := Path("faceward-benchmark", "protected", stem, source.name)).exists():
+        return path
+    footage = find_faces(source, OPTIONS.finder)
+    recipe = Recipe(checkpoint=method) if method.endswith(".ckpt") else Recipe(method, pretrained=True)
+    perturber = trained(recipe.plan([source], None, OPTIONS), OPTIONS)
+    for _ in range(4):
+        write_protected(footage, footage.checked(None), perturber, path, OPTIONS.device)
+        if jod is None or perturber.budget.sight:
+            break
+        (excerpt, *_), _ = cut_excerpts([source, path], footage.most_prominent(), 100, OPTIONS)
+        if abs(excerpt.cost.jod - jod) < JOD_TOLERANCE:
+            break
+        perturber.epsilon *= ((10 - jod) / (10 - excerpt.cost.jod)) ** (1 / JOD_POWER)
+    return path
+
+
+def result_of(method: str, person: str, forger: str, first: Result | None = None) -> Result:
+    """The first method's case has the controls, and sets the JOD of the others'."""
+    folder = Path("faceward-benchmark", forger, Path(method).stem, clip_of(person).stem)
     if not (folder / "result.json").exists():
-        footage = find_faces(clip_of(person), OPTIONS.finder)
-        plan = Recipe(method, seed=seed).plan([footage.path], None, OPTIONS)
-        if method in ("tremor", "ogan") and isinstance(plan, Job):
-            # Both begin with the same pretraining, which is run once.
-            swapper = fit(replace(plan, config="ogan/noise-cpu"), OPTIONS.device, "Pretraining")
-            plan = replace(plan, model={"swapper_checkpoint": str(swapper.path)})
-        protected = folder / "protected.mp4"
-        write_protected(footage, footage.checked(None), trained(plan, OPTIONS), protected, OPTIONS.device)
-        trial = Trial(seeds=[seed], architectures=[forger], routes=ROUTES, forgers=["trained"])
-        evaluate(footage.path, protected, folder, replace(trial, track=footage.most_prominent()), OPTIONS)
+        protected = protected_file(method, person, first and first["source_visibility"]["jod"])
+        track = find_faces(clip_of(person), OPTIONS.finder).most_prominent()
+        trial = Trial(architectures=[forger], routes=ROUTES, forgers=["trained"], track=track)
+        evaluate(clip_of(person), protected, folder, replace(trial, controls=()) if first else trial, OPTIONS)
     return json.loads((folder / "result.json").read_bytes())
 
 
-def mean_net(results: list[dict[str, Any]], route: str, video: str = "protected") -> str:
-    cases = [one for result in results for one in result["measurements"]]
-    nets = [one["scores"]["net_s_tmp"] for one in cases if (one["route"], one["video"]) == (route, video)]
-    return f"{fmean(nets):z.2f}"
+def net(result: Result, route: str, video: str = "protected") -> float:
+    cases = (one for one in result["measurements"] if (one["route"], one["video"]) == (route, video))
+    return fmean(one["scores"]["net_s_tmp"] for one in cases)
 
 
-def print_tables(results: dict[str, dict[tuple[str, int], dict[str, Any]]]) -> None:
-    by_method = {method: list(cases.values()) for method, cases in results.items()}
-    first = next(iter(by_method.values()))
+def print_tables(results: dict[str, dict[str, Result]]) -> None:
+    def means(figure: Callable[[Result], float]) -> list[str]:
+        return [f"{fmean(map(figure, cases.values())):z.2f}" for cases in results.values()]
+
+    first = next(iter(results.values())).values()
     rows = [
-        [route_name(route), *(mean_net(own, route) for own in by_method.values())]
-        + [mean_net(first, route, control) for control in ("noise", "edges")]
+        [route_name(route), *means(lambda one, route=route: net(one, route))]
+        + [f"{fmean(net(one, route, control) for one in first):z.2f}" for control in ("noise", "edges")]
         for route in ROUTES
     ]
-    print(format_table(["Route", *by_method, "noise", "edges"], rows), end="\n\n")
-    rows = [
-        [trick.description]
-        + [
-            f"{fmean(one['tricks'][name]['damage']['net_s_tmp'] for one in own):z.2f}"
-            for own in by_method.values()
-        ]
-        + [f"{fmean(one['tricks'][name]['mouth_kept'] for one in first):.0%}"]
-        for name, trick in TRICKS.items()
-    ]
-    print(format_table(["Trick", *by_method, "Mouth movement kept"], rows), end="\n\n")
+    print(format_table(["Route", *results, "noise", "edges"], rows), end="\n\n")
     rows = [
         [
-            *(person, str(seed), method, f"{one['net_s_tmp']:z.2f}"),
-            *(f"{one['source_visibility'][name]:.2f}" for name in ("jod", "tint")),
-            f"{one['swap_visibility']['jod']:.2f}",
-            next(iter(one["answers"].values())).partition(".")[0],
+            trick.description,
+            *means(lambda one, name=name: one["tricks"][name]["damage"]["net_s_tmp"]),
+            f"{fmean(one['tricks'][name]['mouth_kept'] for one in first):.0%}",
         ]
-        for method, cases in results.items()
-        for (person, seed), one in cases.items()
+        for name, trick in TRICKS.items()
     ]
-    print(
-        format_table(
-            ["Person", "Seed", "Method", "Net S_tmp", "JOD of source", "Tint", "JOD of swap", "Noticed"], rows
-        )
-    )
+    print(format_table(["Trick", *results, "Mouth movement kept"], rows), end="\n\n")
+    columns: dict[str, Callable[[Result], float]] = {
+        "Net S_tmp": lambda one: one["net_s_tmp"],
+        "JOD of source": lambda one: one["source_visibility"]["jod"],
+        "Tint": lambda one: one["source_visibility"]["tint"],
+        "JOD of swap": lambda one: one["swap_visibility"]["jod"],
+    }
+    rows = []
+    for method, cases in results.items():
+        for person, one in cases.items():
+            noticed = next(iter(one["answers"].values())).partition(".")[0]
+            rows.append([method, person, *(f"{figure(one):z.2f}" for figure in columns.values()), noticed])
+        overall = (f"{fmean(map(figure, cases.values())):z.2f}" for figure in columns.values())
+        rows.append([method, "mean", *overall, ""])
+    print(format_table(["Method", "Person", *columns, "Noticed"], rows))
 
 
 if __name__ == "__main__":
@@ -93,15 +109,15 @@ if __name__ == "__main__":
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument(
-        "methods", nargs="*", default=["tremor", "ogan"], help="names, or YAML files of protections"
+        "methods", nargs="*", default=["quiver", "ogan"], help="names, YAML files or checkpoints"
     )
     parser.add_argument("--forger", choices=["judge", "developer"], default="judge")
-    parser.add_argument("--seeds", type=int, default=1)
     options = parser.parse_args()
-    cases = list(product(JUDGED if options.forger == "judge" else DEVELOPMENT, range(options.seeds)))
-    print_tables(
-        {
-            method: {case: result_of(method, *case, options.forger) for case in cases}
-            for method in options.methods
+    results: dict[str, dict[str, Result]] = {}
+    for method in options.methods:
+        firsts = next(iter(results.values()), {})
+        results[method] = {
+            person: result_of(method, person, options.forger, firsts.get(person))
+            for person in (JUDGED if options.forger == "judge" else DEVELOPMENT)
         }
-    )
+    print_tables(results)

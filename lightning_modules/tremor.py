@@ -19,7 +19,7 @@ class Tremor(Alternating):
         epsilon: The budget in levels of 255, as RMS over the face; a pixel may change by twice that.
         anchor: The weight of the face's own gradient.
         pattern: The weight of the learned pattern.
-        holds: For how many frames a sign is kept; drawn from these.
+        holds: For how many 25ths of a second a sign is kept; drawn from these.
         cells: The pattern's side. Finer detail does not get through a codec.
         masking: Let texture beside the face carry the full peak.
         caution: How much visibility counts against strength.

@@ -25,6 +25,7 @@ META = torch.device("meta")
 SHORT = ["--model.iterations=1", "--data.augmentation.clahe=0.5", "--model.loss={ssim: 1, eyes: 2}"]
 RUNS = {
     **dict.fromkeys(("swap/smoke", "ogan/smoke", "ogan/tremor-smoke", "ogan/distorting-smoke"), SHORT),
+    "quiver/smoke": ["--model.protected_batches=3"],
     "ogan/noise-cpu": [*SHORT, "--model.network.size=32", "--data.max_crops=10"],
     "morph/smoke": [],
     "morph/default-smoke": [],

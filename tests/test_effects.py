@@ -19,8 +19,9 @@ from faceward_core.metrics.biometric import ErrorCurve
 from faceward_core.metrics.visibility import visibility
 from faceward_core.morph.backbones import as_pictures, stacked_crops
 from faceward_core.morph.making.toy import PORTRAIT_SETS, TOY
+from faceward_core.protect.damage import up_and_down
 from faceward_core.protect.ogan import adversarial_loss
-from faceward_core.protect.tremor import shake
+from faceward_core.swap.pretrained import load_pretrained
 
 
 @pytest.fixture(scope="module")
@@ -48,15 +49,30 @@ def attack(train, swapper):
     return run
 
 
+def shake(swapper, faces, changes):
+    with torch.no_grad():
+        up, down = up_and_down(swapper, faces, changes, torch.full((len(faces), 4), 0.5))
+    return (up - down).square().mean()
+
+
 def test_tremors_pattern_learns_to_shake_the_swap(attack):
     def shaking(batches):
         model, frames = attack(
             "ogan/tremor-smoke", "--model.anchor=0", f"--model.protected_batches={batches}"
         )
-        levels = model.perturber.upward(frames.faces, frames.masks)
-        return shake(model.swapper, frames.faces, levels, torch.full((len(levels), 4), 0.5)).mean()
+        return shake(model.swapper, frames.faces, model.perturber.upward(frames.faces, frames.masks) / 255)
 
     assert shaking(40) > 3 * shaking(1)
+
+
+def test_quiver_learns_to_shake_a_swapper_that_it_never_met(train):
+    def shaking(batches):
+        options = f"--model.protected_batches={batches}", "--trainer.accelerator=cpu"
+        cli = train("fit", "--config=quiver/smoke", *options, "--trainer.limit_val_batches=0")
+        frames = as_frames(cli.datamodule.pool[:12], np.arange(12) * 6)
+        return shake(load_pretrained("developer")[0], frames.faces, cli.model.perturber(frames) / 2)
+
+    assert shaking(40) > 2 * shaking(1)
 
 
 def test_ogan_moves_each_reconstruction_towards_its_own_target(attack):

@@ -20,5 +20,5 @@ def demo(
     routes, tricks = ("upload", "smoothed"), ("swap_smoothed", "subtracted_1")
     trial = Trial(routes=routes, forgers=("trained",), config=_FORGERS[preset], tricks=tricks)
     with offline():
-        protect_video(ASTRONAUT, protected, Recipe(preset=preset), options, overwrite=overwrite)
+        protect_video(ASTRONAUT, protected, Recipe(), options, overwrite=overwrite)
         return evaluate(ASTRONAUT, protected, output, trial, options, overwrite)

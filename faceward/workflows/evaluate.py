@@ -9,6 +9,7 @@ from typing import Any
 
 from faceward.workflows.forging import ForgerPlan, forger_model
 from faceward.workflows.options import RunOptions
+from faceward.workflows.recipes import CONTROLS
 from faceward.workflows.stretches import Excerpt, cut_excerpts
 from faceward_core.errors import UsageError
 from faceward_core.faces.extraction import list_sources
@@ -61,12 +62,15 @@ class Trial:
     tricks: Sequence[str] = tuple(TRICKS)
     swaps: Sequence[str | Path] = ()
     """Another tool's swaps of the original and of the protected video. With them, nothing is trained."""
+    controls: Sequence[str] = tuple(CONTROLS)
 
     def __post_init__(self) -> None:
         if not MIN_FRAMES <= self.frames <= MAX_FRAMES or not self.seeds:
             raise UsageError(f"a trial needs a seed, and between {MIN_FRAMES} and {MAX_FRAMES} frames")
         if len(self.swaps) not in (0, 2) or not set(self.tricks) <= set(TRICKS):
             raise UsageError(f"swaps come in a pair, and the tricks are {', '.join(TRICKS)}")
+        if not set(self.controls) <= set(CONTROLS):
+            raise UsageError(f"the controls are {', '.join(CONTROLS)}")
         for route in self.routes:
             find_route(route)
 
@@ -87,8 +91,11 @@ def evaluate(
     excerpts, unsampled = cut_excerpts(videos, trial.track, trial.frames, options)
     main = excerpts[0]
     forging = _GivenSwaps() if trial.swaps else _OwnForgers(excerpts, trial, options)
-    samples = [_sample(excerpt, forging.after_upload(excerpt)) for excerpt in steps(excerpts, "Sampling")]
     shown = forging.after_upload(main)
+    samples = [
+        _sample(excerpt, shown if excerpt is main else forging.after_upload(excerpt))
+        for excerpt in steps(excerpts, "Sampling")
+    ]
     result = Evaluation(
         original=videos[0],
         protected=videos[1],
@@ -98,11 +105,11 @@ def evaluate(
         frames=samples[0].frames,
         other_tracks=unsampled,
         source_visibility=samples[0].source,
-        swap_visibility=main.swap_visibility(shown),
+        swap_visibility=main.swap_visibility(shown, samples[0].damage.jod),
         checks=forging.checks,
-        measurements=forging.by_route(main),
+        measurements=forging.by_route(main, shown),
         samples=samples,
-        tricks=forging.by_trick(main),
+        tricks=forging.by_trick(main, shown),
         transfer=main.info.transfer,
     )
     # The first sample has been measured again, with every seed and beside the noise control.
@@ -142,8 +149,8 @@ def _sample(excerpt: Excerpt, forgery: Forgery) -> Sample:
     )
 
 
-def _damage(excerpt: Excerpt, forgery: Forgery, route: str = "upload") -> Damage:
-    return Damage(forgery.scores().net_s_tmp, excerpt.swap_jod(forgery, find_route(route).stride))
+def _damage(excerpt: Excerpt, forgery: Forgery) -> Damage:
+    return Damage(forgery.net_s_tmp, excerpt.swap_jod(forgery))
 
 
 class _GivenSwaps:
@@ -153,15 +160,14 @@ class _GivenSwaps:
     def after_upload(self, excerpt: Excerpt) -> Forgery:
         return excerpt.given_forgery()
 
-    def by_route(self, excerpt: Excerpt) -> list[Measurement]:
-        forgery = self.after_upload(excerpt)
+    def by_route(self, excerpt: Excerpt, forgery: Forgery) -> list[Measurement]:
         return [
             Measurement(
                 "protected", "trained", "given", 0, "upload", forgery.scores(), excerpt.swap_jod(forgery)
             )
         ]
 
-    def by_trick(self, excerpt: Excerpt) -> dict[str, TrickResult]:
+    def by_trick(self, excerpt: Excerpt, uploaded: Forgery) -> dict[str, TrickResult]:
         return {}
 
 
@@ -180,19 +186,19 @@ class _OwnForgers:
     def after_upload(self, excerpt: Excerpt) -> Forgery:
         return excerpt.forgery(self._usual(excerpt), *excerpt.clips("upload"))
 
-    def by_route(self, excerpt: Excerpt) -> list[Measurement]:
+    def by_route(self, excerpt: Excerpt, uploaded: Forgery) -> list[Measurement]:
         trial, forgers, measurements = self.trial, self.forgers[excerpt.stretch.person], []
         for route in steps(dict.fromkeys(["upload", *trial.routes]), "Swapping"):
-            clean = excerpt.clip("original", route)
+            clean = uploaded.clean if route == "upload" else excerpt.clip("original", route)
             clean_swaps = {key: forger.swap(clean, clean.pixels)[0] for key, forger in forgers.items()}
-            for video in ("protected", "noise", "edges"):
+            for video in ("protected", *trial.controls):
                 clip = excerpt.clip(video, route)
                 for kind, (architecture, seed) in product(trial.forgers, self.variants):
                     own = video if trial.train_on_controls else "protected"
                     key = (own if kind == "trained" else "original", architecture, seed)
                     forgery = excerpt.forgery(forgers[key], clean, clip, clean_swaps[key])
                     jod = (
-                        _damage(excerpt, forgery, route).jod
+                        excerpt.swap_jod(forgery, find_route(route).stride)
                         if (video, kind) == ("protected", "trained")
                         else None
                     )
@@ -200,8 +206,8 @@ class _OwnForgers:
                     measurements.append(Measurement(video, kind, name, seed, route, forgery.scores(), jod))
         return measurements
 
-    def by_trick(self, excerpt: Excerpt) -> dict[str, TrickResult]:
-        forger, (clean, protected) = self._usual(excerpt), excerpt.clips("upload")
+    def by_trick(self, excerpt: Excerpt, uploaded: Forgery) -> dict[str, TrickResult]:
+        forger, clean, protected = self._usual(excerpt), uploaded.clean, uploaded.protected
         faces = clean.crops(forger.framing).frames().faces
         plain, results = forger.swap_faces(faces), {}
         for name in steps(self.trial.tricks, "Trying tricks"):
@@ -221,7 +227,7 @@ class _OwnForgers:
     def _train(self, excerpts: Sequence[Excerpt], first: bool) -> Forgers:
         trial, person = self.trial, excerpts[0].stretch.person
         footage = trial.footage if first else ()
-        videos = ["protected", *["noise", "edges"] * (first and trial.train_on_controls)]
+        videos = ["protected", *(trial.controls if first and trial.train_on_controls else ())]
         sets: dict[str, list[Any]] = {
             video: [*(excerpt.clip(video, "upload") for excerpt in excerpts), *footage] for video in videos
         }

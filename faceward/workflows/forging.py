@@ -29,6 +29,16 @@ ROUTES_FORMAT = 2
 FORGER_SEEDS = 2**31
 
 
+def excerpt(video: Path, frames: range) -> Path:
+    """These frames alone, without loss."""
+    return _sent(video, frames, "excerpt", Route("lossless", crf=0))
+
+
+def _sent(video: Path, frames: range, name: str, route: Route | PictureRoute) -> Path:
+    key = cache_key(ROUTES_FORMAT, file_digest(video), frames, name, source_digest(type(route)))
+    return cached_file("routes", f"{key}.mp4", lambda entry: send(video, entry, route, frames))
+
+
 @dataclass(frozen=True)
 class FaceSpan:
     """A face in a range of frames, as the original shows it."""
@@ -38,15 +48,7 @@ class FaceSpan:
 
     def routed(self, video: Path, route: str) -> Path:
         """These frames of the video, after the route."""
-        return self._sent(video, route, find_route(route))
-
-    def excerpt(self, video: Path) -> Path:
-        """These frames alone, without loss."""
-        return self._sent(video, "excerpt", Route("lossless", crf=0))
-
-    def _sent(self, video: Path, name: str, route: Route | PictureRoute) -> Path:
-        key = cache_key(ROUTES_FORMAT, file_digest(video), self.frames, name, source_digest(type(route)))
-        return cached_file("routes", f"{key}.mp4", lambda entry: send(video, entry, route, self.frames))
+        return _sent(video, self.frames, route, find_route(route))
 
     def clip(self, video: Path, route: str, finder: FaceFinder) -> Clip:
         """The face as a forger finds it after the route."""
@@ -70,7 +72,7 @@ class ForgerPlan:
             data["b"] = nobody(family)
         if self.target:
             data["b"] = list(map(str, self.target))
-        data |= {name: value for name, value in options.data_settings.items() if value not in (None, "auto")}
+        data |= options.data_settings
         job = Job(self.config, FORGER_SEEDS + self.seed, self.model, data)
         framing = job.build("model").framing if data["many_people"] else None
         files = [

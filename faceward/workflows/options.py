@@ -27,4 +27,6 @@ class RunOptions:
 
     @property
     def data_settings(self) -> dict[str, Any]:
-        return {"finder": self.finder_name, "face_models": self.face_models and str(self.face_models)}
+        """What the user chose, to replace a config's own."""
+        chosen = {"finder": self.finder_name, "face_models": self.face_models and str(self.face_models)}
+        return {name: value for name, value in chosen.items() if value not in (None, "auto")}

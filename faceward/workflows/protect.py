@@ -21,7 +21,7 @@ from faceward_core.faces.tracking import AddedFace
 from faceward_core.files import as_paths, check_output, files_under
 from faceward_core.media.encoding import CONTAINERS, DEFAULT_CRF, container_for
 from faceward_core.media.rewriting import check_rewritable
-from faceward_core.media.samples import ASTRONAUT, HOPPER, resolve
+from faceward_core.media.samples import ASTRONAUT, resolve
 from faceward_core.media.video import find_videos, is_photo, is_protected, probe
 from faceward_core.protect.application import write_protected
 from faceward_core.protect.perturber import Perturber
@@ -39,10 +39,11 @@ class Protected(FaceSummary):
     method: str
     epsilon: float
     share: float
-    """How much of the method's full strength its limit of visibility allowed."""
+    """How much of the method's changes its limits of sight let through, on average."""
     seconds: float
     notices: list[str]
-    """What the copy does not have as the original has it, such as a track that was left out."""
+    """What the copy does not have as the original has it, such as a track that was left out, and
+    options that had no effect."""
     report: Path | None
     excerpt: Path | None
     """The chosen seconds of the original, in the cache: what `evaluate` compares the copy with."""
@@ -74,8 +75,7 @@ def protect_video(
     started, source, device = time.monotonic(), resolve(video), options.device
     output, options = Path(output), recipe.with_finder(options)
     choice = Choice(tracks, person, added, start, duration)
-    # The built-in target takes a second to make, and no output can be it.
-    others = list_sources([path for path in (*recipe.footage, recipe.target) if path != HOPPER])
+    others = list_sources([*recipe.footage, *as_paths(recipe.target)])
     container_for(output)
     inputs = [source, *others, *as_paths(recipe.checkpoint), *choice.photos]
     check_output(output, inputs, overwrite=overwrite, is_ours=is_protected)
@@ -110,8 +110,7 @@ def protect_video(
         plan = replace(plan, data={**plan.data, **({"tracks": known} if known else {"a": [ASTRONAUT]})})
     if not confirmed and (faces := sum(len(footage.tracks[number].frames) for number in chosen)) > frames:
         is_long(plan, faces)
-    perturber = trained(plan, options)
-    notices: list[str] = []
+    perturber, notices = trained(plan, options), recipe.notices(plan)
     # Telling people apart reads the video again, which it can do beside the encoder. Ctrl-C does not wait for it.
     with ThreadPool(1) as pool:
         summarising = pool.apply_async(summarise, (cast, chosen, options.finder))

@@ -1,4 +1,4 @@
-"""How `protect` and `study` come by a perturber: from a checkpoint, with no network, or by training."""
+"""How `protect` and `study` come by a perturber: shipped, from a checkpoint, with no network, or by training."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
@@ -13,17 +13,22 @@ from faceward_core.media.samples import HOPPER
 from faceward_core.protect.checkpoints import SwapCheckpoint
 from faceward_core.protect.controls import EdgeFlicker, RandomNoise
 from faceward_core.protect.perturber import MAX_EPSILON, Perturber
+from faceward_core.protect.quiver import shipped_generator
 
 # Lightning takes seconds to import, so it is left until there is something to train.
 if TYPE_CHECKING:
     from faceward.training.jobs import Job
 
-DEFAULT_METHOD = "tremor"
+DEFAULT_METHOD = "quiver"
+# For a user who brings a swapper to train against, and names no method.
+DEFAULT_TRAINED_METHOD = "tremor"
 DEFAULT_EPSILON = 2.0
 PRESETS = {"draft": "smoke", "standard": "cpu", "paper": "paper"}
 # Noise at the swappers' own resolution is the kind that hurts them most.
 CONTROLS = {"noise": (RandomNoise, Framing(64)), "edges": (EdgeFlicker, Framing(128))}
 _CONFIG_PREFIXES = {"tremor": "ogan/tremor-", "ogan": "ogan/", "distorting": "ogan/distorting-"}
+_FROM_SURROGATE = {"pretrained": "surrogate", "iterations": 100, "optimizer": {"lr": 3e-4, "weight_decay": 0}}
+METHODS = (DEFAULT_METHOD, *_CONFIG_PREFIXES, *CONTROLS)
 
 
 @dataclass(frozen=True)
@@ -35,14 +40,17 @@ class Recipe:
     epsilon: float | None = None
     preset: str = "standard"
     footage: Sequence[str | Path] = ()
-    target: str | Path = HOPPER
+    target: str | Path | None = None
     seed: int = 0
     checkpoint: str | Path | None = None
+    pretrained: bool = False
+    """Whether a method that trains starts from the shipped surrogate, as Quiver did, and not from nothing."""
 
     def __post_init__(self) -> None:
-        if self.method not in (None, *_CONFIG_PREFIXES, *CONTROLS) and not self._is_config:
-            names = ", ".join([*_CONFIG_PREFIXES, *CONTROLS])
-            raise UsageError(f"there is no method {self.method!r}; choose {names} or a YAML file")
+        if self.method not in (None, *METHODS) and not self._is_config:
+            raise UsageError(
+                f"there is no method {self.method!r}; choose {', '.join(METHODS)} or a YAML file"
+            )
         if self.preset not in PRESETS:
             raise UsageError(f"there is no preset {self.preset!r}; choose {', '.join(PRESETS)}")
         if self.epsilon is not None and not 0 < self.epsilon <= MAX_EPSILON:
@@ -50,19 +58,25 @@ class Recipe:
 
     def with_finder(self, options: RunOptions) -> RunOptions:
         """Unless the user chose a finder, the config's own serves the whole job, so track numbers agree."""
-        if options.finder_name != "auto" or self.method in CONTROLS:
+        method = str(self.method or DEFAULT_METHOD)
+        if options.finder_name != "auto" or method in (DEFAULT_METHOD, *CONTROLS):
             return options
-        finder = finder_of(self._config(str(self.method or DEFAULT_METHOD)))
-        return options if finder == "auto" else replace(options, finder_name=finder)
+        return replace(options, finder_name=finder_of(self._config(method)))
 
     def plan(
         self, videos: Sequence[Path], tracks: list[int] | None, options: RunOptions
     ) -> "Perturber | Job":
         """The perturber if it needs no training, and otherwise the training."""
         saved = SwapCheckpoint(self.checkpoint) if self.checkpoint else None
-        method = str(self.method or (saved and saved.method) or DEFAULT_METHOD)
+        method = str(self.method or (saved.method or DEFAULT_TRAINED_METHOD if saved else DEFAULT_METHOD))
         if saved and saved.method:
             return self._stored(saved, method)
+        if method == DEFAULT_METHOD:
+            if saved:
+                raise InputError(
+                    saved.path, f"holds a swapper, and {method} trains nothing; choose another method"
+                )
+            return shipped_generator(self.epsilon or DEFAULT_EPSILON, self.seed)
         if method in CONTROLS:
             kind, framing = CONTROLS[method]
             return kind(framing, self.epsilon or DEFAULT_EPSILON, self.seed)
@@ -73,11 +87,29 @@ class Recipe:
             model |= {"coverage": saved.record["coverage"], "swapper_checkpoint": str(saved.path)}
             if saved.record["network"] or not self._is_config:
                 model["network"] = asdict(saved.network)
-        data = {"a": list(map(str, videos)), "a_extra": list(map(str, self.footage)), "tracks": tracks}
+        data: dict[str, Any] = {
+            "a": list(map(str, videos)),
+            "a_extra": list(map(str, self.footage)),
+            "tracks": tracks,
+        }
+        if self.pretrained and not saved:
+            from faceward_core.swap.pretrained import nobody
+
+            model |= _FROM_SURROGATE
+            data["b"] = nobody("surrogate")
         # A pretrained swapper has its own person B, and a plug-in's config may.
-        if self.target != HOPPER or self.preset == "paper":
-            data["b"] = str(self.target)  # type: ignore[assignment]
+        if self.target or self.preset == "paper":
+            data["b"] = str(self.target or HOPPER)
         return Job(self._config(method), self.seed, model, data | self.with_finder(options).data_settings)
+
+    def notices(self, plan: "Perturber | Job") -> list[str]:
+        """What the user should know of how the options were taken."""
+        if not isinstance(plan, Perturber):
+            draft = "The draft preset is for trying a file out. It protects little: do not publish this."
+            return [draft] if self.preset == "draft" else []
+        given = {"--footage": self.footage, "--target": self.target, "--preset": self.preset != "standard"}
+        unused = " and ".join(option for option, value in given.items() if value)
+        return [f"Nothing was trained, so {unused} had no effect."] if unused else []
 
     @property
     def _is_config(self) -> bool:

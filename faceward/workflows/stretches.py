@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from faceward.workflows.forging import FaceSpan
+from faceward.workflows.forging import FaceSpan, excerpt
 from faceward.workflows.options import RunOptions
 from faceward.workflows.recipes import CONTROLS
 from faceward_core.cache import cache_key, cached_file
@@ -47,7 +47,7 @@ def cut_excerpts(
         raise InputError(videos[0], f"its face is on screen for fewer than {MIN_FRAMES} frames in a row")
     excerpts = [Excerpt(footage, stretch, videos, options) for stretch in stretches]
     if 2 * excerpts[0].clip("protected").frames_lost > len(stretches[0].frames) or any(
-        excerpt.cost.rms > DIFFERENT_VIDEO_LEVELS for excerpt in excerpts
+        one.cost.rms > DIFFERENT_VIDEO_LEVELS for one in excerpts
     ):
         raise InputError(videos[1], f"has no face in common with {videos[0]}")
     return excerpts, len(footage.tracks) - len({stretch.track for stretch in stretches})
@@ -83,7 +83,7 @@ class Excerpt:
         )
         place = FaceSpan(frames, track.landmarks[frames.start - track.start : frames.stop - track.start])
         whole = len(frames) == footage.frame_count
-        self.files = {role: path if whole else place.excerpt(path) for role, path in self.sources.items()}
+        self.files = {role: path if whole else excerpt(path, frames) for role, path in self.sources.items()}
         self.span = replace(place, frames=range(len(frames)))
 
     def clip(self, video: str, route: str | None = None) -> Clip:
@@ -140,9 +140,9 @@ class Excerpt:
         rate = float(self.info.rate) / stride
         return quality_of_swap(test, reference, rate, self.options.device, self.info.transfer)
 
-    def swap_visibility(self, forgery: Forgery) -> Visibility:
+    def swap_visibility(self, forgery: Forgery, jod: float) -> Visibility:
         swaps = map(forgery.clean.in_box, (forgery.net_swap, forgery.clean_swap))
-        return self._visibility(next(swaps), next(swaps), self.swap_jod(forgery))
+        return self._visibility(next(swaps), next(swaps), jod)
 
     def _visibility(self, test: Tensor, reference: Tensor, jod: float | None = None) -> Visibility:
         return visibility(

@@ -11,14 +11,14 @@ from typing import Any
 
 from faceward.training.configs import find_config
 from faceward.training.jobs import Job
-from faceward.workflows.forging import FaceSpan, ForgerPlan, forger_model
+from faceward.workflows.forging import FaceSpan, ForgerPlan, excerpt, forger_model
 from faceward.workflows.options import RunOptions
 from faceward.workflows.recipes import Recipe, trained
 from faceward_core.cache import cache_key, cached_file
 from faceward_core.errors import InputError, UsageError
 from faceward_core.faces.extraction import list_sources
 from faceward_core.faces.footage import Footage, find_faces
-from faceward_core.files import check_output, marked, write_shared_text, write_text
+from faceward_core.files import as_paths, check_output, marked, write_shared_text, write_text
 from faceward_core.forgery.forger import Forgery
 from faceward_core.media.routes import find_route
 from faceward_core.plugins import source_digest
@@ -38,11 +38,12 @@ _TABLES_MARK = "^### Table I: training resistance"
 class StudyConfig:
     """Paths are relative to the data folder."""
 
-    a: str
-    """A folder of person A's videos."""
+    a: str | tuple[str, ...]
+    """A folder of person A's videos, or a list of them."""
     protected: int
     """How many of them, by name, are protected. The rest is the forger's extra footage."""
-    b: str
+    b: str | None
+    """None is each pretrained swapper's own person B."""
     c: str
     methods: tuple[str, ...]
     """As for `protect --method`: names, or the YAML files of your own protections."""
@@ -61,6 +62,10 @@ class StudyConfig:
     route: str = "upload"
     epsilon: float = 2.0
     seed: int = 0
+    pretrained: bool = False
+    """Whether the protectors start from the pretrained `surrogate`."""
+    frames: int | None = None
+    """Protect and measure only so many frames of each video, from its start."""
 
     def __post_init__(self) -> None:
         if not (self.methods and self.architectures and self.iterations) or self.protected < 1:
@@ -88,7 +93,9 @@ class Study:
         self.config = load_settings(find_config(config), StudyConfig)
         self.output, self.overwrite = output, overwrite
         self.options = Recipe(self.config.methods[0], preset=self.config.preset).with_finder(options)
-        self.a, self.targets = data / self.config.a, {"B": data / self.config.b, "C": data / self.config.c}
+        self.a = [data / name for name in as_paths(self.config.a)]
+        people = {"B": self.config.b, "C": self.config.c}
+        self.targets = {role: [data / name for name in as_paths(names)] for role, names in people.items()}
         first = self.config.architectures[0]
         swappers = [(first, "B"), (first, "C"), *((other, "B") for other in self.config.architectures[1:])]
         self.cells = [
@@ -105,8 +112,14 @@ class Study:
                 tell(f"Cell {number}: {cell.name}")
                 result = {"format": STUDY_FORMAT, "key": self._key, "rows": self._measure(cell)}
                 write_text(self._path(cell), json.dumps(result, indent=2))
-        write_shared_text(self.output / "tables.md", lambda: self._summary()["tables"] + "\n")
-        return self._summary()
+        summary: dict[str, Any] = {}
+
+        def tables() -> str:  # under the file's lock, since other processes may be finishing cells
+            summary.update(self._summary())
+            return f"{summary['tables']}\n"
+
+        write_shared_text(self.output / "tables.md", tables)
+        return summary
 
     def _summary(self) -> dict[str, Any]:
         finished = [rows for cell in self.cells if (rows := self._finished(cell)) is not None]
@@ -117,21 +130,22 @@ class Study:
     @cached_property
     def _videos(self) -> tuple[list[Path], list[Path]]:
         """Those to protect, and the rest."""
-        videos = list_sources([self.a])
+        videos = list_sources(self.a)
         if len(videos) <= self.config.protected:
             raise InputError(
-                self.a,
+                ", ".join(map(str, self.a)),
                 f"holds {len(videos)} videos, too few to protect {self.config.protected} and keep some",
             )
-        return videos[: self.config.protected], videos[self.config.protected :]
+        protected = videos[: self.config.protected]
+        if self.config.frames:
+            protected = [excerpt(video, range(self.config.frames)) for video in protected]
+        return protected, videos[self.config.protected :]
 
     @cached_property
     def _key(self) -> str:
         """Changes with anything that a cell's result depends on."""
         plans = [self._plan(method) for method in self.config.methods]
-        forgers = [
-            ForgerPlan([self.a], [target], config=self.config.forger) for target in self.targets.values()
-        ]
+        forgers = [ForgerPlan(self.a, target, config=self.config.forger) for target in self.targets.values()]
         jobs = [plan for plan in plans if isinstance(plan, Job)] + [
             forger.job(self.options) for forger in forgers
         ]
@@ -155,8 +169,9 @@ class Study:
 
     def _plan(self, method: str) -> Perturber | Job:
         protected, rest = self._videos
+        config, target = self.config, next(iter(self.targets["B"]), None)
         recipe = Recipe(
-            method, self.config.epsilon, self.config.preset, rest, self.targets["B"], self.config.seed
+            method, config.epsilon, config.preset, rest, target, config.seed, pretrained=config.pretrained
         )
         return recipe.plan(protected, None, self.options)
 
@@ -188,7 +203,7 @@ class Study:
         ]
         network = forger_model(cell.architecture, config.narrow)
         plan = ForgerPlan(
-            [*seen, *self._videos[1]], [self.targets[cell.target]], config.seed, config.forger, network
+            [*seen, *self._videos[1]], self.targets[cell.target], config.seed, config.forger, network
         )
         extended = cell.trained_on and (cell.architecture, cell.target) == (config.architectures[0], "B")
         lengths = config.iterations if extended else config.iterations[:1]

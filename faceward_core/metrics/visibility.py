@@ -1,6 +1,5 @@
 """How visible the difference between two videos is."""
 
-import logging
 import math
 from dataclasses import dataclass
 
@@ -10,7 +9,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from faceward_core.devices import full_precision
-from faceward_core.metrics.jod import DISPLAYS, JodMeter
+from faceward_core.metrics.colour import to_xyz
+from faceward_core.metrics.jod import JodMeter, load_cvvdp
 
 
 @torch.no_grad()
@@ -23,13 +23,7 @@ def video_quality(
     transfer: str = "sdr",
 ) -> float:
     """JOD on the display for `transfer`. Videos that were scaled by `zoom` are judged as at their full size."""
-    # Importing cvvdp makes torch look for a CUDA compiler and complain.
-    logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)
-    import pycvvdp
-
-    display = pycvvdp.vvdp_display_geometry.load(DISPLAYS["sdr"])
-    geometry = pycvvdp.vvdp_display_geometry(display.resolution, ppd=display.get_ppd() * zoom)
-    metric = pycvvdp.cvvdp(DISPLAYS[transfer], display_geometry=geometry, quiet=True, device=device)
+    metric = load_cvvdp(device, transfer, zoom)
     with full_precision(device):
         return float(metric.predict(test.contiguous(), reference.contiguous(), "FCHW", rate)[0])
 
@@ -58,10 +52,10 @@ def rms_difference(test: Tensor, reference: Tensor) -> float:
     )
 
 
-def tint(test: Tensor, reference: Tensor) -> float:
+def tint(test: Tensor, reference: Tensor, transfer: str = "sdr") -> float:
     """The 95th percentile of CIEDE2000 over some frames, after a blur of a sixtieth of their width."""
     from scipy.ndimage import gaussian_filter
-    from skimage.color import deltaE_ciede2000, rgb2lab
+    from skimage.color import deltaE_ciede2000, xyz2lab
 
     chosen, sigma = torch.linspace(0, len(test) - 1, _TINT_FRAMES).long().unique(), test.shape[-1] / 60
     # The blur leaves nothing between pixels that lie this close.
@@ -69,7 +63,10 @@ def tint(test: Tensor, reference: Tensor) -> float:
     blurred = (
         gaussian_filter(video[chosen].numpy() / 255, sigma, axes=(2, 3))[every] for video in (test, reference)
     )
-    first, second = (rgb2lab(video.transpose(0, 2, 3, 1)) for video in blurred)
+    first, second = (
+        xyz2lab(to_xyz(torch.tensor(video).float(), transfer).permute(1, 2, 3, 0).numpy())
+        for video in blurred
+    )
     return float(np.percentile(deltaE_ciede2000(first, second), 95))
 
 
@@ -106,7 +103,7 @@ def visibility(
         for a, b in zip(test, reference, strict=True)
     ]
     psnr = min(MAX_PSNR, 20 * math.log10(255 / rms))
-    colour_cast = tint(test, reference)
+    colour_cast = tint(test, reference, transfer)
     if test.is_floating_point():  # cvvdp scales only integers
         test, reference = test / 255, reference / 255
     jod = jod or video_quality(test, reference, rate, device, transfer=transfer)

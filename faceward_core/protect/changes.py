@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -12,75 +13,137 @@ from torch.nn import functional
 
 from faceward_core.errors import InputError
 from faceward_core.faces.alignment import Framing, crop_window, map_points, paste_crop, scaling, shifting
-from faceward_core.faces.crops import Crops
+from faceward_core.faces.crops import Crops, Frames
 from faceward_core.faces.footage import Footage
 from faceward_core.faces.shape import bounding_box, overlap, pixel_window
 from faceward_core.media.pictures import Picture
 from faceward_core.media.pixels import shrink
 from faceward_core.media.planes import Change
+from faceward_core.media.video import probe
 from faceward_core.protect.perturber import Budget, Perturber
+from faceward_core.protect.sight import TICKS_PER_SECOND, Faces, Sight
 
 BATCH_FRAMES = 8
 # The share of a crop's width over which the change fades out, so that it leaves no square.
 FEATHER = 0.06
 # The canvas has at least this many pixels to each of a crop, or else the picture's own.
 CANVAS_DETAIL = 2.5
+# A repeated frame differs from the first by less than this, after encoding. A face that stands still for longer
+# than so many seconds is no repeat, and needs its flicker.
+REPEAT_LEVELS, LONGEST_REPEAT = 0.5, 0.09
+
+
+class _Shown(NamedTuple):
+    frame: int
+    picture: Picture
+    faces: dict[int, np.ndarray]
+    """Landmarks by track."""
 
 
 class Changes:
-    """The changes for some tracks of a video. `share` weakens them."""
+    """The changes for some tracks of a video, each within the perturber's budget."""
 
     def __init__(
-        self,
-        footage: Footage,
-        tracks: Sequence[int],
-        perturber: Perturber,
-        device: torch.device,
-        share: float = 1.0,
+        self, footage: Footage, tracks: Sequence[int], perturber: Perturber, device: torch.device
     ) -> None:
-        self.footage, self.device = footage, device
-        self.perturber = perturber.to(device)
+        self.footage, self.device, self.budget = footage, device, perturber.budget
+        self.perturber = perturber.for_video(footage.key).to(device)
         self.tracks = {number: footage.tracks[number] for number in tracks}
         centres = (torch.arange(perturber.framing.size, device=device) + 0.5) / perturber.framing.size
         ramp = (torch.minimum(centres, 1 - centres) / FEATHER).clamp(max=1)
-        self.gain = ramp[:, None] * ramp * (255 * share)
+        self.fade = ramp[:, None] * ramp
+        self.sight = None
+        if self.budget.sight:
+            info = probe(footage.path)
+            self.sight = Sight(self.budget.sight, perturber.framing, device, float(info.rate), info.transfer)
+        self._shares, self._faces = 0.0, 0
 
-    def __call__(self, pictures: Iterable[Picture], start: int = 0) -> Iterator[list[Change]]:
-        numbered = enumerate(pictures, start)
+    @property
+    def share(self) -> float:
+        """How much of the perturber's changes so far the limits of sight let through, on average."""
+        return self._shares / self._faces if self._faces else 1.0
+
+    def __call__(self, pictures: Iterable[Picture]) -> Iterator[list[Change]]:
+        numbered, repeats = enumerate(pictures), _Repeats()
+        changes: list[Change] = []
         while batch := list(islice(numbered, BATCH_FRAMES)):
-            yield from self._batch(batch)
+            first, last = batch[0][0], batch[-1][0]
+            near = {n: one for n, one in self.tracks.items() if one.start <= last and first < one.frames.stop}
+            shown = [
+                _Shown(frame, picture, {n: one.at(frame) for n, one in near.items() if frame in one.frames})
+                for frame, picture in batch
+            ]
+            again = [
+                self.perturber.follows_time and repeats(one, self.footage.times[one.frame]) for one in shown
+            ]
+            fresh = iter(
+                self._batch([one for one, repeated in zip(shown, again, strict=True) if not repeated])
+            )
+            for repeated in again:
+                yield (changes := changes if repeated else next(fresh))
 
     @torch.no_grad()
-    def _batch(self, batch: Sequence[tuple[int, Picture]]) -> list[list[Change]]:
-        first, last = batch[0][0], batch[-1][0]
-        near = {
-            n: track.frames
-            for n, track in self.tracks.items()
-            if track.start <= last and first < track.frames.stop
-        }
-        present = [[number for number, frames in near.items() if frame in frames] for frame, _ in batch]
-        if not any(present):
+    def _batch(self, batch: Sequence[_Shown]) -> list[list[Change]]:
+        if not any(one.faces for one in batch):
             return [[] for _ in batch]
         faces = Crops.join(
-            _cut(picture, self.tracks[n].at(frame), self.perturber.framing, self.footage.face_id(n, frame))
-            for (frame, picture), numbers in zip(batch, present, strict=True)
-            for n in numbers
+            _cut(picture, landmarks, self.perturber.framing, self._face_id(number, frame))
+            for frame, picture, present in batch
+            for number, landmarks in present.items()
         )
-        levels = self.perturber(faces.frames(self.device)) * self.gain
-        if not levels.isfinite().all():
+        frames = faces.frames(self.device)
+        changes = self.perturber(frames) * self.fade
+        if not changes.isfinite().all():
             raise InputError(
                 self.footage.path, f"training {self.perturber.method} diverged; try another seed"
             )
-        height, width = batch[0][1].shape[:2]
-        rows = torch.arange(len(faces)).split([len(numbers) for numbers in present])
-        budget = self.perturber.budget
+        levels = 255 * self._within_sight(faces, frames, changes)
+        height, width = batch[0].picture.shape[:2]
         return [
             [
-                frame_change(faces[group], levels[group], budget, height, width)
+                frame_change(faces[group], levels[group], self.budget, height, width)
                 for group in _touching(own.tolist(), faces, height, width)
             ]
-            for own in rows
+            for own in torch.arange(len(faces)).split([len(one.faces) for one in batch])
         ]
+
+    def _face_id(self, track: int, frame: int) -> int:
+        if self.perturber.follows_time:
+            # Containers round their timestamps, to a millisecond at worst.
+            frame = int((self.footage.times[frame] + 0.002) * TICKS_PER_SECOND)
+        return self.footage.face_id(track, frame)
+
+    def _within_sight(self, crops: Crops, frames: Frames, changes: Tensor) -> Tensor:
+        if self.sight is None:
+            return changes
+        faces, framing = Faces.within(frames.faces, frames.masks), self.perturber.framing
+        shares = self.sight.allowed(faces, changes, framing.face_widths(crops.matrices.numpy()))
+        self._shares, self._faces = self._shares + float(shares.sum()), self._faces + len(shares)
+        return changes * shares[:, None, None, None]
+
+
+class _Repeats:
+    """Tells frames that only repeat an earlier one, as after a conversion to a higher rate."""
+
+    def __init__(self) -> None:
+        self.since, self.numbers = -math.inf, set[int]()
+        self.looks: list[tuple[tuple[slice, slice], np.ndarray]] = []
+
+    def __call__(self, shown: _Shown, time: float) -> bool:
+        picture = shown.picture
+        if (
+            time - self.since < LONGEST_REPEAT
+            and shown.faces.keys() == self.numbers
+            and all(np.abs(picture[window] - look).mean() < REPEAT_LEVELS for window, look in self.looks)
+        ):
+            return True
+        self.since, self.numbers, self.looks = time, set(shown.faces), []
+        for landmarks in shown.faces.values():
+            rows, columns = pixel_window(bounding_box(landmarks), *picture.shape[:2])
+            step = max(1, (columns.stop - columns.start) // 32)
+            window = np.s_[rows.start : rows.stop : step, columns.start : columns.stop : step]
+            self.looks.append((window, picture[window].astype(np.int16)))
+        return False
 
 
 def _cut(picture: Picture, landmarks: np.ndarray, framing: Framing, face_id: int) -> Crops:
@@ -138,6 +201,10 @@ def frame_change(faces: Crops, levels: Tensor, budget: Budget, height: int, widt
         regions[2 * face, rows, columns] = pasted[3]
         box = bounding_box(map_points(to_canvas, faces.landmarks[face].numpy()))
         regions[2 * face + 1][pixel_window(box, *shape)] = 1
+    if (
+        budget.sight and len(faces) > 1
+    ):  # where two outlines hold one face, each change alone fills the limits
+        canvas /= regions[::2].sum(0).clamp(min=1)
     canvas = budget.enforce(canvas, regions)
     if step > 1:
         canvas = functional.interpolate(canvas[None], scale_factor=step, mode="bilinear")[0]

@@ -13,12 +13,14 @@ from faceward_core.protect.controls import RandomNoise
 from faceward_core.protect.distorting import DistortingAttack
 from faceward_core.protect.ogan import OganGenerator
 from faceward_core.protect.perturber import Perturber
+from faceward_core.protect.quiver import QuiverGenerator
 from faceward_core.protect.tremor import TremorGenerator
 from faceward_core.swap.architectures import NetworkSpec
 from faceward_core.swap.network import AnySwapper, Swapper
 
 PERTURBERS: dict[str, Any] = {
-    kind.method: kind for kind in (TremorGenerator, OganGenerator, DistortingAttack, RandomNoise)
+    kind.method: kind
+    for kind in (QuiverGenerator, TremorGenerator, OganGenerator, DistortingAttack, RandomNoise)
 }
 
 

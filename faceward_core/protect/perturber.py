@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from faceward_core.devices import no_autocast
 from faceward_core.faces.alignment import Framing
 from faceward_core.faces.crops import Frames
+from faceward_core.protect.sight import SightLimits
 
 
 @dataclass(frozen=True)
@@ -19,8 +20,8 @@ class Budget:
 
     peak: float
     rms: float
-    jod_loss: float | None = None
-    """How far below 10 the face's JOD may fall before encoding; see `application.allowed_share`."""
+    sight: SightLimits | None = None
+    """What a viewer may see. It depends on the video, so `Changes` holds each face to it."""
 
     def enforce(self, levels: Tensor, regions: Tensor) -> Tensor:
         """The only way out for a change of (..., 3, height, width), whatever made it.
@@ -53,6 +54,8 @@ class Perturber(nn.Module):
 
     method: ClassVar[str]
     spec_type: ClassVar[type]
+    follows_time: ClassVar[bool] = False
+    """Whether the ids of a video's faces count 25ths of a second, and not frames."""
 
     def __init_subclass__(cls) -> None:
         if "method" not in vars(cls):
@@ -70,6 +73,10 @@ class Perturber(nn.Module):
     @property
     def budget(self) -> Budget:
         return Budget(peak=self.epsilon, rms=self.epsilon)
+
+    def for_video(self, key: str) -> Self:
+        """The perturber for the video whose content has this hash."""
+        return self
 
     def forward(self, frames: Frames) -> Tensor:
         raise NotImplementedError

@@ -12,20 +12,17 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from kornia.filters import gaussian_blur2d
 from torch import Tensor, nn
 from torch.nn import functional
 
-from faceward_core.devices import no_autocast
 from faceward_core.faces.alignment import Framing
 from faceward_core.faces.crops import Frames
-from faceward_core.faces.motion import move
-from faceward_core.media.planes import rgb_to_yuv_matrix
+from faceward_core.protect.damage import after_codec, up_and_down
 from faceward_core.protect.perturber import Budget, Perturber, face_regions
-from faceward_core.swap.network import AnySwapper, blend
+from faceward_core.protect.sight import SightLimits, blur
+from faceward_core.swap.network import AnySwapper
 
 PEAK_PER_EPSILON = 2
-JOD_LOSS_PER_EPSILON = 0.205
 # Clipping and pasting onto the frame lose about this much, and `Budget.enforce` trims any excess there.
 OVERFILL = 1.07
 RHYTHM_FRAMES = 1200
@@ -38,8 +35,6 @@ ANCHOR_BROAD_CUT = 0.6
 BROAD_VISIBILITY = 100.0
 # Changes well below this many levels in a plane do not survive an upload.
 DEAD_ZONE = 1.5
-# How far a forger's crop may be from ours: degrees, shift, shift and zoom.
-OTHER_FRAMING = (3.0, 0.025, 0.025, 0.1)
 _LUMINANCE = (0.2126, 0.7152, 0.0722)
 _GAMMA = 2.2
 
@@ -51,7 +46,7 @@ class TremorSpec:
     pattern: float
     """The weights of the two parts."""
     holds: tuple[int, ...]
-    """For how many frames a sign is kept; drawn from these for each up-and-down."""
+    """For how many 25ths of a second a sign is kept; drawn from these for each up-and-down."""
     cells: int
     """The pattern's side."""
     masking: bool
@@ -69,6 +64,7 @@ class TremorSpec:
 class TremorGenerator(Perturber):
     method = "tremor"
     spec_type = TremorSpec
+    follows_time = True
     spec: TremorSpec
 
     def __init__(self, spec: TremorSpec, epsilon: float, seed: int) -> None:
@@ -77,7 +73,9 @@ class TremorGenerator(Perturber):
 
     @property
     def budget(self) -> Budget:
-        return Budget(PEAK_PER_EPSILON * self.epsilon, self.epsilon, JOD_LOSS_PER_EPSILON * self.epsilon)
+        return Budget(
+            PEAK_PER_EPSILON * self.epsilon, self.epsilon, SightLimits.of(self.epsilon, self.spec.holds)
+        )
 
     def upward(self, faces: Tensor, masks: Tensor) -> Tensor:
         """The change, in levels, on the frames whose sign is positive."""
@@ -129,37 +127,15 @@ def visibility_cost(faces: Tensor, levels: Tensor) -> Tensor:
     return (light.square() + BROAD_VISIBILITY * _blur(light, BROAD).square()).mean((1, 2, 3))
 
 
-def after_codec(levels: Tensor) -> Tensor:
-    """A differentiable stand-in for quantisation: where a YUV plane changes little, the change is lost."""
-    matrix = rgb_to_yuv_matrix()
-    planes = _mix_channels(matrix, levels)
-    energy = functional.avg_pool2d(planes.square(), 5, 1, 2)
-    return _mix_channels(np.linalg.inv(matrix), planes * energy / (energy + DEAD_ZONE**2))
-
-
-def shake(swapper: AnySwapper, faces: Tensor, levels: Tensor, dice: Tensor) -> Tensor:
-    """For each face, the mean squared distance between its swaps on an up frame and on a down frame."""
-    angle, right, down, zoom = ((dice[:, :4] * 2 - 1) * dice.new_tensor(OTHER_FRAMING)).unbind(1)
-    both = torch.cat([faces, after_codec(levels) / 255], 1)
-    framed, change = move(both, angle, torch.stack([right, down], 1), 1 + zoom).chunk(2, 1)
-    swaps = blend(swapper(torch.cat([framed + change, framed - change]), "b"), framed.repeat(2, 1, 1, 1))
-    return torch.sub(*swaps.chunk(2)).square().mean((1, 2, 3))
-
-
 def tremor_loss(
     generator: TremorGenerator, swapper: AnySwapper, frames: Frames, dice: Tensor, caution: float
 ) -> Tensor:
     """Logarithms make the trade between the two terms the same for any face and any swapper."""
     levels = generator.upward(frames.faces, frames.masks)
     cost = torch.log1p(caution * visibility_cost(frames.faces, levels) * (2 / generator.epsilon) ** 2)
-    return (cost - (shake(swapper, frames.faces, levels, dice) + 1e-12).log()).mean()
-
-
-def _mix_channels(matrix: np.ndarray, pictures: Tensor) -> Tensor:
-    return (pictures.new_tensor(matrix)[:, :, None, None] * pictures[:, None]).sum(2)
+    up, down = up_and_down(swapper, frames.faces, after_codec(levels, DEAD_ZONE) / 255, dice)
+    return (cost - ((up - down).square().mean((1, 2, 3)) + 1e-12).log()).mean()
 
 
 def _blur(pictures: Tensor, share: float) -> Tensor:
-    sigma = share * pictures.shape[-1]
-    with no_autocast(pictures.device):
-        return gaussian_blur2d(pictures, 2 * int(2.5 * sigma) + 1, (sigma, sigma))
+    return blur(pictures, share * pictures.shape[-1])

@@ -15,7 +15,7 @@ from faceward_core.media.photos import read_photo
 from faceward_core.media.samples import ASTRONAUT, HOPPER
 
 SHIPPED = sorted(
-    f"{kind}/{path.stem}" for kind in ("swap", "ogan") for path in (CONFIGS / kind).glob("*.yaml")
+    f"{kind}/{path.stem}" for kind in ("swap", "ogan", "quiver") for path in (CONFIGS / kind).glob("*.yaml")
 )
 SMALL = [
     *(
@@ -32,6 +32,7 @@ SHORTER = {
     "OGAN": ["--model.epochs=1", "--model.generator_width=0.03"],
     "Distorting": ["--model.steps=2"],
     "Tremor": ["--model.protected_batches=2"],
+    "Quiver": ["--model.protected_batches=2", "--model.rivals=[]"],
 }
 
 

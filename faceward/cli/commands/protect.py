@@ -35,22 +35,25 @@ def add_parser(commands: Commands) -> None:
     )
     parser.add_argument(
         "--method",
-        help="tremor (the default), ogan, distorting, noise, edges, or the YAML file of a protection",
+        help="quiver (the default), tremor, ogan, distorting, noise, edges, or the YAML file of a protection",
     )
     parser.add_argument(
-        "--epsilon", type=positive_number, metavar="N", help="strength in levels of 255 (default: 2)"
+        "--epsilon",
+        type=positive_number,
+        metavar="N",
+        help="strength; for the paper's methods, in levels of 255 (default: 2)",
     )
     parser.add_argument(
         "--preset",
         choices=["draft", "standard", "paper"],
         default="standard",
-        help="draft takes seconds and protects little; standard takes minutes; paper needs a GPU",
+        help="for training: draft takes seconds and protects little; standard takes minutes; paper needs a GPU",
     )
     parser.add_argument(
-        "--footage", nargs="+", default=[], metavar="PATH", help="more video of the same person"
+        "--footage", nargs="+", default=[], metavar="PATH", help="more video of the same person, for training"
     )
     parser.add_argument(
-        "--target", default="sample:hopper", metavar="PATH", help="person B (default: a built-in portrait)"
+        "--target", metavar="PATH", help="person B, for training (default: a built-in portrait)"
     )
     parser.add_argument(
         "--checkpoint", type=Path, metavar="FILE", help="a protection or a swapper from train.py"
@@ -95,7 +98,7 @@ def _run(args: argparse.Namespace) -> Outcome:
         result = _protect(
             args.video, args.output, default_page(args.video) if args.report is True else args.report, args
         )
-        return Outcome(asdict(result), _describe(result, args))
+        return Outcome(asdict(result), _describe(result))
     if args.track or args.add_face or any(isinstance(who, int) for who in args.person or ()):
         raise UsageError(
             "--track, --add-face and --person N mean faces of one video, so they cannot go with a folder"
@@ -109,7 +112,7 @@ def _run(args: argparse.Namespace) -> Outcome:
             page = pages and pages / f"{output.relative_to(args.output)}.html"
             result = _protect(video, output, page, args)
             data.append(asdict(result))
-            lines.append(_describe(result, args))
+            lines.append(_describe(result))
         except InputError as error:
             print(f"faceward: error: {error}", file=sys.stderr)
             data.append({"input": video, "error": str(error)})
@@ -147,15 +150,13 @@ def _confirm(seconds: float, agreed: bool) -> None:
         raise KeyboardInterrupt
 
 
-def _describe(result: "Protected", args: argparse.Namespace) -> str:
+def _describe(result: "Protected") -> str:
     lines = [
         f"Wrote {result.output}: {result.frames} frames, {result.method} at epsilon {result.epsilon:g}, "
         f"faces found with {result.finder}, in {result.seconds:.0f} s."
     ]
     lines += describe_faces(result, "protected")
     lines += [f"Notice: {notice}" for notice in result.notices]
-    if args.preset == "draft":
-        lines.append("The draft preset is for trying a file out. It protects little: do not publish this.")
     if result.report:
         lines.append(f"Look on {result.report} for faces without a box, and add them with --add-face.")
     else:
