@@ -1,10 +1,11 @@
 """Read and write photos."""
 
 import io
+import os
 import re
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +20,7 @@ register_heif_opener()
 
 MAX_MEGAPIXELS = 80
 MAX_MEGABYTES = 500
+_TOO_LARGE = f"is over the limit of {MAX_MEGAPIXELS} megapixels"
 # Pillow would otherwise open dozens of formats, and hand PostScript to an interpreter.
 _SUFFIXES_OF_FORMAT = {
     "JPEG": (".jpg", ".jpeg", ".jfif"),
@@ -45,21 +47,59 @@ class Encoding:
     mean_quantisation_step: float
 
 
+@dataclass(frozen=True)
+class Scan:
+    """A picture on a page. `pitch` is the width of a pixel, in any unit that the page's pictures share."""
+
+    pixels: np.ndarray
+    encoding: Encoding
+    pitch: float = 1.0
+
+
 def find_photos(folder: Path) -> list[Path]:
     return files_under(folder, PHOTO_SUFFIXES)
+
+
+def expand_folders(paths: Iterable[Path], suffixes: Collection[str]) -> Iterator[tuple[Path, bool]]:
+    """Each named file and everything visible in each named folder, and whether it is to be read.
+
+    A folder with nothing to read, or one that may not be listed, stands for itself, so that it is reported.
+    """
+    for path in paths:
+        found = _entries(path, suffixes) if path.is_dir() else []
+        yield from found if any(wanted for _, wanted in found) else [(path, True), *found]
+
+
+def _entries(folder: Path, suffixes: Collection[str]) -> list[tuple[Path, bool]]:
+    found: list[tuple[Path, bool]] = []
+    refusals: list[OSError] = []
+    for parent, folders, files in os.walk(folder, onerror=refusals.append):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        found += [(link, False) for name in folders if (link := Path(parent, name)).is_symlink()]
+        paths = (Path(parent, name) for name in files if not name.startswith("."))
+        found += [(path, path.suffix.lower() in suffixes) for path in paths]
+    return sorted(found + [(Path(refusal.filename), True) for refusal in refusals])
 
 
 def read_photo(path: Path) -> np.ndarray:
     """The upright picture as (height, width, 3) uint8 sRGB, with transparent parts white."""
     with _opened(path) as picture:
-        ImageOps.exif_transpose(picture, in_place=True)
-        return np.array(_to_srgb(picture))
+        return upright_pixels(picture)
 
 
 def read_encoding(path: Path) -> Encoding:
     with _opened(path) as picture:
-        step = np.mean(getattr(picture, "quantization", {}).get(0, 0))
-        return Encoding(*picture.size, path.stat().st_size, float(step))
+        return encoding_of(picture, path.stat().st_size)
+
+
+def upright_pixels(picture: Image.Image) -> np.ndarray:
+    ImageOps.exif_transpose(picture, in_place=True)
+    return np.array(_to_srgb(picture))
+
+
+def encoding_of(picture: Image.Image, file_bytes: int) -> Encoding:
+    step = np.mean(getattr(picture, "quantization", {}).get(0, 0))
+    return Encoding(*picture.size, file_bytes, float(step))
 
 
 def is_extracted_face(path: Path) -> bool:
@@ -77,29 +117,41 @@ def write_photo(path: Path, pixels: np.ndarray, quality: int = 95) -> None:
         Image.fromarray(pixels).save(partial, quality=quality)
 
 
-@contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
+def check_bytes(name: str | Path, count: int) -> None:
+    if count > MAX_MEGABYTES * 1e6:
+        raise InputError(name, f"is over the limit of {MAX_MEGABYTES} MB for a photo")
+
+
+def check_pixels(name: str | Path, width: int, height: int) -> None:
+    if width * height > MAX_MEGAPIXELS * 1e6:
+        raise InputError(name, _TOO_LARGE)
+
+
+def _opened(path: Path) -> AbstractContextManager[Image.Image]:
     check_input(path)
-    if path.stat().st_size > MAX_MEGABYTES * 1e6:
-        raise InputError(path, f"is over the limit of {MAX_MEGABYTES} MB for a photo")
-    too_large = f"is over the limit of {MAX_MEGAPIXELS} megapixels"
+    check_bytes(path, path.stat().st_size)
+    return open_picture(path, path)
+
+
+@contextmanager
+def open_picture(path: str | Path, source: Path | io.BytesIO) -> Iterator[Image.Image]:
+    """Whatever goes wrong inside the block is blamed on `path`."""
     try:
         with (
             warnings.catch_warnings(action="ignore"),
-            Image.open(path, formats=list(_SUFFIXES_OF_FORMAT)) as picture,
+            Image.open(source, formats=list(_SUFFIXES_OF_FORMAT)) as picture,
         ):
-            if picture.width * picture.height > MAX_MEGAPIXELS * 1e6:
-                raise InputError(path, too_large)
+            check_pixels(path, *picture.size)
             yield picture
     except Image.DecompressionBombError as error:
-        raise InputError(path, too_large) from error
+        raise InputError(path, _TOO_LARGE) from error
     except UnidentifiedImageError as error:
         raise InputError(
             path, f"is not a photo in a known format ({', '.join(_SUFFIXES_OF_FORMAT)})"
         ) from error
     except PermissionError as error:
         raise InputError(path, "may not be read") from error
-    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, TypeError) as error:
         raise InputError(path, f"is damaged: {' '.join(str(error).split())}") from error
 
 
