@@ -10,7 +10,7 @@ from datamodules.portraits import Portraits
 from faceward_core.devices import full_precision
 from faceward_core.files import check_output, marked
 from faceward_core.media.video import is_protected
-from faceward_core.morph.manifest import write_csv
+from faceward_core.morph.spreadsheets import write_csv
 from faceward_core.progress import tell
 from faceward_core.protect.application import write_protected
 from faceward_core.protect.perturber import Perturber

@@ -101,8 +101,8 @@ def _marked_parts(stem: str) -> Sequence[str]:
 def _people_of_morph(stem: str, known: Collection[str]) -> list[str]:
     if parts := _marked_parts(stem):
         return [_person_in_name(part) for part in parts]
-    # FRLL-Morphs and its like put two names of equal length side by side.
-    words = re.sub(r"^morph(ed)?_", "", stem).split("_")
+    # FRLL-Morphs and its like put two names of equal length side by side. Some end in a copy's "(1)".
+    words = re.sub(r"^morph(ed)?_| ?\(\d+\)$", "", stem).split("_")
     people = [_person_in_name(words[index]) for index in (0, len(words) // 2)]
     return people if len(words) % 2 == 0 and all(name in known or name.isdecimal() for name in people) else []
 

@@ -3,7 +3,7 @@
 import hashlib
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
@@ -24,6 +24,10 @@ class Sample:
     people: tuple[str, ...]
     tool: str = ""
     chain: str = "digital"
+    capture: Path | None = None
+    """Another picture of one of its people. It goes through no chain."""
+    sources: tuple[str, ...] = field(default=(), compare=False)
+    """The names of the photos that it was made from, where a manifest tells them."""
 
 
 def person_name(text: str) -> str:

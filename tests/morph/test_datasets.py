@@ -14,6 +14,7 @@ from faceward_core.morph.samples import Sample, people_in, person_name, split
     ("name", "is_morph", "people"),
     [
         ("facelab_london/morph_amsl/001_002.jpg", True, ("001", "002")),
+        ("morph_opencv/123_140(1).jpg", True, ("123", "140")),
         ("facelab_london/raw/001_03.jpg", False, ("001",)),
         ("004_03_121_03_alpha0.5_combined_morph_q57.jpg", True, ("004", "121")),
         ("m15k_t/morphed_img000184_img282038.png", True, ("img000184", "img282038")),
