@@ -13,9 +13,8 @@ import torch
 from skimage.data import camera
 from skimage.feature import local_binary_pattern
 
-from faceward.workflows.detect import judge_photo
+from faceward.workflows.examiner import Examiner
 from faceward_core.media.photos import find_photos
-from faceward_core.morph.detector import Detector
 from faceward_core.morph.lbp import PATTERNS, lbp_labels
 
 SKIMAGE_METHODS = {"raw": "default", "uniform": "nri_uniform", "ri": "ror", "riu2": "uniform"}
@@ -40,9 +39,7 @@ if __name__ == "__main__":
         )
         own = median_seconds([partial(lbp_labels, grey, pattern)] * 20)
         print(f"LBP {pattern.name}: {1000 * own:.2f} ms, {peer / own:.1f} times as fast as scikit-image")
-    detector = Detector.load(None, torch.device("cpu"))
+    examiner = Examiner(device="cpu")
     for folder in sys.argv[1:]:
-        seconds = median_seconds(
-            partial(judge_photo, detector, path) for path in find_photos(Path(folder))[:21]
-        )
+        seconds = median_seconds(partial(examiner.judge, path) for path in find_photos(Path(folder))[:21])
         print(f"detect, {folder}: {seconds:.3f} s a photo on {torch.get_num_threads()} threads")

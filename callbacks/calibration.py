@@ -9,9 +9,7 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 from callbacks.error_rates import GathersScores
 from datamodules.portraits import Portraits
 from faceward_core.checkpoints import RECORD
-from faceward_core.morph.calibration import Calibration
 from faceward_core.morph.detector import Card, Detector
-from faceward_core.morph.samples import people_in
 from faceward_core.morph.systems.interface import System
 from faceward_core.plugins import to_plain
 
@@ -38,12 +36,8 @@ class Calibrate(GathersScores):
             return None
         if self._card is None:
             data: Portraits = trainer.datamodule  # type: ignore[attr-defined]
-            index, scores, novelty, is_morph = self._columns
-            calibration = Calibration.fit(
-                scores, novelty, is_morph, data.measured.chosen(index), **self.rates
-            )
-            people = sorted(data.training_people), len(people_in(data.validation_samples))
-            self._card = Card(self.name, calibration, *people, self.rates | data.description())
+            index, *scored = self._columns
+            self._card = data.card(self.name, data.measured.chosen(index), scored, self.rates)
         return self._card
 
     def on_save_checkpoint(

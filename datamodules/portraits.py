@@ -1,6 +1,6 @@
 """Labelled portraits split by person, as they are or through simulated sittings."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -12,12 +12,14 @@ from datamodules.augmentation import Augmentation
 from datamodules.base import Draw, FaceCrops, Reader
 from faceward_core.errors import InputError
 from faceward_core.files import as_paths, file_digest
-from faceward_core.media.photos import find_photos
+from faceward_core.media.photos import PHOTO_SUFFIXES, expand_folders
 from faceward_core.morph.backbones import as_pictures, stacked_crops
+from faceward_core.morph.calibration import Calibration
 from faceward_core.morph.datasets import PeopleBy, read_dataset
-from faceward_core.morph.faces import LabelledFaces
+from faceward_core.morph.detector import Card
+from faceward_core.morph.faces import Face, LabelledFaces
 from faceward_core.morph.making.pool import Pool, at_most, simulate_sittings
-from faceward_core.morph.making.synthesis import SITTING_LABELS
+from faceward_core.morph.making.synthesis import SITTING_LABELS, SittingSimulator
 from faceward_core.morph.reader import FaceReader
 from faceward_core.morph.samples import Sample, has_both_classes, people_in, split, without
 from faceward_core.progress import tell
@@ -54,6 +56,8 @@ class Portraits(FaceCrops):
 
     training_samples: Sequence[Sample] = ()
     validation_samples: Sequence[Sample] = ()
+    pretrained_on: frozenset[str] = frozenset()
+    """The people of a finished model that this run builds on or calibrates. They never validate."""
     measured: LabelledFaces
     """What the current stage scores."""
 
@@ -87,7 +91,7 @@ class Portraits(FaceCrops):
 
     @property
     def training_people(self) -> frozenset[str]:
-        return people_in(self.training_samples)
+        return people_in(self.training_samples) | self.pretrained_on
 
     def fingerprint(self) -> dict[str, Any]:
         content = [
@@ -99,7 +103,7 @@ class Portraits(FaceCrops):
 
     def setup(self, stage: str) -> None:
         if stage == "predict":
-            given = [one for path in self.photos for one in (path.is_dir() and find_photos(path)) or [path]]
+            given = [path for path, wanted in expand_folders(self.photos, PHOTO_SUFFIXES) if wanted]
             paths = given or [sample.path for samples in self._listed() for sample in samples]
             self.predicted = self.face_reader.usable(Sample(path, False, ()) for path in dict.fromkeys(paths))
             if not self.predicted:
@@ -110,18 +114,19 @@ class Portraits(FaceCrops):
             self.split()
         self.measured = self.held_out()
 
-    def split(self, trained_on: Collection[str] | None = None) -> None:
-        """With the people that a finished model was `trained_on`, everyone else validates."""
+    def split(self, train_on_none: bool = False) -> None:
+        """With `train_on_none`, for a finished model, all validate who are not among `pretrained_on`."""
         listed = self._listed()
         usable = set(self.face_reader.usable(dict.fromkeys(listed[0] + listed[1])))
         train, val = ([sample for sample in samples if sample in usable] for samples in listed)
         if (count := len(people_in(one for one in train if not one.is_morph))) < self.min_people:
             cause = f"has usable bona fide photos of {count} people, and a detector needs {self.min_people}"
             raise InputError(self.sets[0][0][0], cause)
-        parts = split(train, val, self.split_seed, self.share_people)
-        if trained_on is not None:
-            parts = (train, without(val, trained_on))
-        for part, (paths, _), role in zip(parts, self.sets, ("training", "validation"), strict=True):
+        train, val = ([], val) if train_on_none else split(train, val, self.split_seed, self.share_people)
+        parts = train, without(val, self.pretrained_on)
+        for part, (paths, _), role in list(zip(parts, self.sets, ("training", "validation"), strict=True))[
+            train_on_none:
+        ]:
             if not self._suffices(part):
                 raise InputError(paths[0], f"split by person, it lacks morphs or bona fide photos for {role}")
         self.training_samples, self.validation_samples = parts
@@ -135,9 +140,18 @@ class Portraits(FaceCrops):
         """For what is fitted in closed form."""
         return self.face_reader.labelled(self.training_samples)
 
+    def card(
+        self, name: str, faces: Sequence[Face], scored: Sequence[np.ndarray], rates: dict[str, float]
+    ) -> Card:
+        """With thresholds by the held-out faces, of which `scored` has the scores, the novelty and the labels."""
+        scores, novelty, is_morph = scored
+        calibration = Calibration.fit(scores, novelty, is_morph, faces, **rates)
+        people = sorted(self.training_people), len(people_in(self.validation_samples))
+        return Card(name, calibration, *people, rates | self.description())
+
     def description(self) -> dict[str, Any]:
         """For a detector's card."""
-        tools = sorted({sample.tool for sample in self.training_samples if sample.is_morph})
+        tools = sorted({one.tool for one in self.training_samples or self.validation_samples if one.is_morph})
         return {"seed": self.split_seed, "finder": self.face_reader.outliner.name, "tools": tools}
 
     def epoch_length(self) -> int:
@@ -196,6 +210,7 @@ class Sittings(Portraits):
     """
 
     pool: Pool
+    simulation = staticmethod(SittingSimulator.sitting)
 
     def __init__(
         self, sittings: int = 4000, batch_size: int = 8, augmentation: Augmentation = MIRROR, **kwargs: Any
@@ -249,5 +264,5 @@ class Sittings(Portraits):
         return any(not sample.is_morph for sample in samples)
 
     def _simulate(self, samples: Sequence[Sample], count: int, side: int, purpose: str) -> Pool:
-        seed = 2 * self.split_seed + side
-        return simulate_sittings(samples, self.face_reader, count, seed, f"Simulating photos to {purpose}")
+        seed, description = 2 * self.split_seed + side, f"Simulating photos to {purpose}"
+        return simulate_sittings(samples, self.face_reader, count, seed, description, self.simulation)

@@ -14,6 +14,8 @@ _HOMES = {
     "faceward.workflows.options": ["RunOptions"],
     "faceward.workflows.extract": ["extract_faces"],
     "faceward.workflows.detect": ["detect_morphs"],
+    "faceward.workflows.examiner": ["Examiner"],
+    "faceward_core.morph.findings": ["Finding"],
     "faceward.workflows.morph": ["make_morphs"],
     "faceward.workflows.mad_fit": ["fit_detector", "FitOptions"],
     "faceward.workflows.mad_evaluate": ["evaluate_systems"],

@@ -189,19 +189,35 @@ class DefaultDetector(DetectorModule):
         return loss
 
 
-class LinearDetector(DetectorModule):
-    """Linear discriminant analysis of handcrafted features. It has a closed form, so its one step does nothing.
+class ClosedFormDetector(DetectorModule):
+    """Is fitted before its one step, which does nothing. Its `forward` takes whole faces."""
+
+    trainer_defaults: ClassVar = {"max_epochs": 1, "limit_train_batches": 1, "log_every_n_steps": 1}
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.automatic_optimization = False
+
+    def scores(self, batch: dict[str, Any]) -> tuple[Tensor, Tensor]:
+        return super().scores({"pictures": batch["faces"]})
+
+    def training_step(self, batch: dict[str, Any], batch_index: int) -> None:
+        self.optimizers().step()  # type: ignore[union-attr]  # with no gradient, this only counts the step
+
+    def configure_optimizers(self) -> Any:
+        return torch.optim.SGD(self.parameters())
+
+
+class LinearDetector(ClosedFormDetector):
+    """Linear discriminant analysis of handcrafted features.
 
     Args:
         features: `fourier`, `lbp` or `lbp:PATTERN`.
     """
 
-    trainer_defaults: ClassVar = {"max_epochs": 1, "limit_train_batches": 1, "log_every_n_steps": 1}
-
     def __init__(self, features: str = "lbp", **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.system_name, self.network = features, nn.Linear(feature_count(features), 1)
-        self.automatic_optimization = False
 
     def system(self) -> System:
         weights, bias = (values.detach().cpu().double().numpy() for values in self.network.parameters())
@@ -216,12 +232,3 @@ class LinearDetector(DetectorModule):
     def forward(self, faces: Sequence[Face]) -> Tensor:
         features = np.array(list(map(feature_extractor(self.system_name), faces)), np.float32)
         return self.network(torch.from_numpy(features).to(self.device))[:, 0]
-
-    def scores(self, batch: dict[str, Any]) -> tuple[Tensor, Tensor]:
-        return super().scores({"pictures": batch["faces"]})
-
-    def training_step(self, batch: dict[str, Any], batch_index: int) -> None:
-        self.optimizers().step()  # type: ignore[union-attr]  # with no gradient, this only counts the step
-
-    def configure_optimizers(self) -> Any:
-        return torch.optim.SGD(self.parameters())

@@ -69,6 +69,27 @@ def recogniser_folder(tmp_path_factory):
 
 
 @pytest.fixture
+def open_page():
+    """Open an HTML file in Chromium with no network. A script's error or a request that fails, fails the test."""
+    from playwright.sync_api import sync_playwright
+
+    browser_path = shutil.which("chromium") or shutil.which("google-chrome") or pytest.skip("needs Chromium")
+    faults = []
+    with sync_playwright() as playwright:
+
+        def open_(path):
+            quiet = ["--disable-background-networking", "--disable-component-update"]
+            page = playwright.chromium.launch(executable_path=browser_path, args=quiet).new_page(offline=True)
+            page.on("pageerror", faults.append)
+            page.on("requestfailed", faults.append)
+            page.goto(Path(path).absolute().as_uri())
+            return page
+
+        yield open_
+        assert faults == []
+
+
+@pytest.fixture
 def faceward(capsys):
     """Run the real command in this process."""
     from faceward.cli.main import main

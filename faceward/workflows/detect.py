@@ -1,126 +1,121 @@
-"""Judge photos one by one. A photo that cannot be judged is a result, and the others go on."""
+"""Judge files one by one. One that cannot be judged is a result, and the others go on."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-import torch
-
-from faceward_core.devices import pick_device
-from faceward_core.errors import InputError
-from faceward_core.faces.detection import FaceFinder
-from faceward_core.faces.finders import make_finder
-from faceward_core.files import as_paths, check_output, marked, write_text
-from faceward_core.media.photos import find_photos
-from faceward_core.morph.calibration import Band
-from faceward_core.morph.detector import Detector
-from faceward_core.morph.faces import read_face
-from faceward_core.morph.systems.default import DefaultSystem
-from faceward_core.progress import steps
-from faceward_core.report.page import render
-
-# The page holds its pictures, about 100 kB a photo, so only the most suspect photos get them.
-MAX_ILLUSTRATED = 100
-_is_our_report = marked("<title>faceward: Morph check")
+from faceward.workflows.detect_report import is_report, reference_faces, write_report
+from faceward.workflows.examiner import Earlier, Examiner
+from faceward_core.errors import UsageError
+from faceward_core.files import as_paths, check_input, check_output
+from faceward_core.media.documents import DOCUMENT_SUFFIXES, name_of
+from faceward_core.media.photos import expand_folders
+from faceward_core.morph.captures import read_pairs
+from faceward_core.morph.findings import Finding
+from faceward_core.morph.results_sheet import is_results_sheet, open_sheet
+from faceward_core.progress import steps, tell
 
 
-@dataclass(frozen=True)
-class Finding:
-    """`verdict` is morph, bona_fide, unsure or error. `band` holds the thresholds and their error rates."""
-
-    path: str
-    score: float | None
-    verdict: str
-    reason: str | None
-    band: Band | None
-
-    def as_json(self) -> dict[str, Any]:
-        result = asdict(self)
-        band = result.pop("band")
-        return {
-            **result,
-            "calibration": band and {name: value for name, value in band.items() if name != "ranges"},
-        }
+class _Case(NamedTuple):
+    photo: Path
+    live: Path | None
+    is_judged: bool = True
 
 
 def detect_morphs(
-    photos: str | Path | Sequence[str | Path],
+    photos: str | Path | Sequence[str | Path] = (),
     model: str | Path | None = None,
     report: str | Path | None = None,
     device: str = "auto",
     *,
+    live: str | Path | None = None,
+    pairs: str | Path | None = None,
+    csv: str | Path | None = None,
+    reference: str | Path | None = None,
     config: str | Path | None = None,
     finder: str = "auto",
     face_models: str | Path | None = None,
     overwrite: bool = False,
+    with_skipped: bool = False,
 ) -> list[Finding]:
-    """`config` names the plug-in that `model` was trained with."""
-    paths, model = list(_expand(as_paths(photos))), Path(model) if model else None
-    if report:
-        page = Path(report) / "report.html"
-        check_output(page, [*paths, *as_paths(model)], overwrite=overwrite, is_ours=_is_our_report)
-    place = pick_device(device)
-    detector, face_finder = (
-        load_detector(model, place, as_paths(config)),
-        make_finder(finder, face_models, str(place)),
-    )
-    findings = [judge_photo(detector, path, face_finder) for path in steps(paths, "Judging")]
-    if report:
-        _write_report(page, detector, face_finder, paths, findings)
-    return findings
+    """A finding for each portrait, also those that an earlier run left in `csv`.
+
+    `live` is a capture to compare all photos with, and `pairs` a CSV of photos and their captures. The report
+    shows `reference` as its genuine photo. `config` names the plug-in that `model` was trained with.
+    A folder's other files are named on stderr, or `with_skipped` get a finding each.
+    """
+    page, sheet_path = Path(report, "report.html") if report else None, Path(csv) if csv else None
+    if page and sheet_path and sheet_path.resolve() in (page.resolve(), page.parent.resolve()):
+        raise UsageError("the spreadsheet and the report need names of their own")
+    outputs = {path: ours for path, ours in ((page, is_report), (sheet_path, is_results_sheet)) if path}
+    own_files = [path for path, is_ours in outputs.items() if path.is_file() and is_ours(path)]
+    cases = _cases(as_paths(photos), live, pairs, own_files)
+    inputs = [path for case in cases if case.is_judged for path in (case.photo, case.live) if path]
+    inputs += [Path(name) for name in (model, pairs, reference, config) if name]
+    for output, is_ours in outputs.items():
+        check_output(output, inputs, overwrite=overwrite, is_ours=is_ours)
+    examiner = Examiner(model, device, config=config, finder=finder, face_models=face_models)
+    loaded = examiner.loaded(with_capture=live is not None or bool(pairs))
+    references = reference_faces(examiner, reference) if page else []
+    findings: list[Finding] = []
+    with (
+        open_sheet(sheet_path, loaded.name, loaded.detector.card.calibration)
+        if sheet_path
+        else nullcontext() as sheet
+    ):
+        if sheet and sheet.files:
+            tell(f"{sheet_path} has the results of {sheet.files} files, which are not judged again.")
+
+        def earlier(finding: Finding) -> list[Finding] | None:
+            rows = sheet.earlier(finding) if sheet else None
+            findings.extend(rows or ())
+            return rows
+
+        for case in steps(cases, "Judging"):
+            for finding in _findings(examiner, case, earlier):
+                findings.append(finding)
+                if sheet:
+                    sheet.add(finding)
+    if page:
+        write_report(page, examiner, loaded, findings, references, {name_of(path): path for path in inputs})
+    if with_skipped:
+        return findings
+    for finding in findings:
+        if finding.verdict == "skipped":
+            tell(f"faceward: skipped {finding.path}: {finding.reason}")
+    return [finding for finding in findings if finding.verdict != "skipped"]
 
 
-def load_detector(model: Path | None, device: torch.device, configs: Sequence[str | Path] = ()) -> Detector:
-    if not configs:
-        return Detector.load(model, device)
-    from faceward.training.jobs import Job  # Lightning takes seconds to import
-
-    networks = [getattr(Job(config, 0).build("model"), "network", None) for config in configs]
-    return Detector.load(model, device, [network for network in networks if network is not None])
-
-
-def judge_photo(detector: Detector, path: Path, finder: FaceFinder | None = None) -> Finding:
-    # A name that is not valid text could be neither printed nor put in the report.
-    name = str(path).encode(errors="replace").decode()
-    try:
-        if path.is_dir():
-            raise InputError(path, "the folder holds no photos")
-        judgement = detector.judge(read_face(path, finder))
-    except InputError as error:
-        return Finding(name, None, "error", error.cause, None)
-    return Finding(name, judgement.score, judgement.verdict, judgement.reason, judgement.band)
-
-
-def _expand(photos: Sequence[Path]) -> Iterator[Path]:
-    for path in photos:
-        yield from (path.is_dir() and find_photos(path)) or [path]
-
-
-def _write_report(
-    page: Path, detector: Detector, finder: FaceFinder, paths: list[Path], findings: list[Finding]
-) -> None:
-    from faceward_core.report.morph_evidence import evidence_pictures
-
-    ranked = sorted(
-        zip(paths, findings, strict=True), key=lambda pair: 1 if pair[1].score is None else -pair[1].score
-    )
-    entries = [
-        (
-            finding,
-            evidence_pictures(detector.system, read_face(path, finder))
-            if finding.band and rank < MAX_ILLUSTRATED
-            else [],
-        )
-        for rank, (path, finding) in enumerate(steps(ranked, "Drawing the evidence"))
+def _cases(
+    photos: list[Path], live: str | Path | None, pairs: str | Path | None, own_files: list[Path]
+) -> list[_Case]:
+    if pairs:
+        if photos or live:
+            raise UsageError("a list of pairs names its own photos and captures; give it alone")
+        return [_Case(*pair) for pair in read_pairs(Path(pairs))]
+    # An empty name, as from a variable that is not set, must not turn a comparison into none.
+    capture = None if live is None else Path(live)
+    if capture:
+        check_input(capture)
+    # The capture, and what an earlier run wrote, may lie among the photos.
+    apart = [*own_files, *([capture] if capture and capture not in photos else [])]
+    return [
+        _Case(path, capture, wanted)
+        for path, wanted in expand_folders(photos, DOCUMENT_SUFFIXES)
+        if not any(path.name == one.name and path.resolve() == one.resolve() for one in apart)
     ]
-    write_text(
-        page,
-        render(
-            "morph_evidence.html",
-            entries=entries,
-            card=detector.card,
-            has_map=isinstance(detector.system, DefaultSystem),
-            limit=MAX_ILLUSTRATED,
-        ),
-    )
+
+
+def _findings(examiner: Examiner, case: _Case, earlier: Earlier) -> Iterator[Finding]:
+    is_folder = case.photo.is_dir()
+    if case.is_judged and not is_folder:
+        yield from examiner.findings(case.photo, case.live, earlier)
+        return
+    if case.is_judged:
+        finding = Finding(name_of(case.photo), reason="the folder holds no photos, or may not be read")
+    else:
+        reason = "a link to a folder, which is not followed" if is_folder else "not named as a photo or a PDF"
+        finding = Finding(name_of(case.photo), verdict="skipped", reason=reason)
+    if not earlier(finding):
+        yield finding

@@ -12,12 +12,13 @@ from faceward_core.devices import pick_device
 from faceward_core.errors import InputError, UsageError
 from faceward_core.files import as_paths, check_output, marked, write_text
 from faceward_core.metrics.biometric import intervals_by_person
+from faceward_core.morph.captures import with_captures
 from faceward_core.morph.datasets import PeopleBy, read_dataset
 from faceward_core.morph.making.chains import CHAINS
-from faceward_core.morph.manifest import write_csv
 from faceward_core.morph.protocols import Experiments, ScoredSet, best_scored_sets
 from faceward_core.morph.reader import FaceReader
 from faceward_core.morph.samples import Sample, has_both_classes, labels_of, people_in
+from faceward_core.morph.spreadsheets import write_csv
 from faceward_core.progress import steps
 from faceward_core.report.morph_tables import write_evaluation_report
 from faceward_core.settings import load_settings
@@ -35,6 +36,8 @@ class DatasetSettings:
     chain: str = "digital"
     test_only: bool = False
     people_by: PeopleBy = "auto"
+    captures: list[Path] | Path | None = None
+    """Other photos of the same people. With them, the set is one of pairs."""
 
     def __post_init__(self) -> None:
         if self.chain not in CHAINS:
@@ -49,6 +52,13 @@ class DatasetSettings:
             raise InputError(
                 paths[0], "needs both morphs and bona fide photos; `paths` may list several folders"
             )
+        if captures := as_paths(self.captures):
+            samples = with_captures(samples, read_dataset(captures, people_by=self.people_by))
+            if not has_both_classes(samples):
+                cause = (
+                    "has no other photos of the set's people; one that may be a morph's source is no capture"
+                )
+                raise InputError(captures[0], cause)
         return [replace(sample, chain=self.chain) for sample in samples]
 
 
@@ -157,7 +167,7 @@ def _write_scores(scored: ScoredSet, number: int, output: Path, shown: bool) -> 
         output / score_file,
         ["claimed_id", "test_label", "is_bonafide", "attack_type", "score"],
         (
-            ("+".join(sample.people), sample.path.as_posix(), not sample.is_morph, sample.tool, -float(score))
+            ("+".join(sample.people), _test_label(sample), not sample.is_morph, sample.tool, -float(score))
             for sample, score in zip(scored.samples, scored.scores, strict=True)
         ),
     )
@@ -173,3 +183,7 @@ def _write_scores(scored: ScoredSet, number: int, output: Path, shown: bool) -> 
         "intervals": intervals_by_person(scored.scores, is_morph, people) if shown else {},
         "scores": score_file,
     }
+
+
+def _test_label(sample: Sample) -> str:
+    return " with ".join(path.as_posix() for path in (sample.path, sample.capture) if path)

@@ -9,20 +9,27 @@ import torch
 from pydantic import TypeAdapter
 
 from datamodules.portraits import Portraits, Sittings
+from datamodules.visits import Visits
 from faceward.training.jobs import Job, fit
 from faceward.workflows.mad_systems import CnnTraining, SystemFactory
 from faceward_core.devices import pick_device
 from faceward_core.errors import InputError, UsageError
 from faceward_core.files import as_paths, check_output
-from faceward_core.morph.calibration import BSCER, MACER, Calibration
+from faceward_core.morph.calibration import BSCER, MACER
 from faceward_core.morph.datasets import PeopleBy, read_dataset
 from faceward_core.morph.detector import Card, Detector, is_detector, score_and_novelty
 from faceward_core.morph.manifest import MANIFEST_NAME
-from faceward_core.morph.samples import people_in
+from faceward_core.morph.reader import FaceReader
+from faceward_core.morph.systems.differential import DifferentialSystem
 from faceward_core.morph.systems.linear import feature_extractor
 from faceward_core.plugins import to_plain
 
 MIN_PEOPLE = 8
+_CONFIGS = {
+    "default": "morph/default",
+    "differential": "morph/differential",
+    "differential:recogniser": "morph/differential-recogniser",
+}
 
 
 @dataclass(frozen=True)
@@ -44,6 +51,11 @@ class FitOptions:
     config: str | Path | None = None
     """Names the plug-in in a `checkpoint:` or a `model:`."""
     overwrite: bool = False
+
+    @property
+    def trains(self) -> bool:
+        """Otherwise the system is a finished one, which only gets new thresholds."""
+        return self.system in _CONFIGS or self.system.partition(":")[0] in ("cnn", "config", "lbp", "fourier")
 
 
 def fit_detector(
@@ -71,17 +83,14 @@ def fit_detector(
     }
     if kind == "cnn" and not has_morphs:
         raise InputError(paths[0], "holds no morphs to train a CNN on; make some with `faceward morph`")
-    make = (
-        _train if options.system == "default" or kind in ("cnn", "config", "lbp", "fourier") else _calibrate
-    )
-    detector = make(options, data, has_morphs, pick_device(device))
+    detector = (_train if options.trains else _calibrate)(options, data, has_morphs, pick_device(device))
     detector.save(output)
     return detector.card
 
 
 def _train(options: FitOptions, data: dict[str, Any], has_morphs: bool, device: torch.device) -> Detector:
     kind, _, setting = options.system.partition(":")
-    config: Any = {"default": "morph/default", "config": setting}.get(kind)
+    config: Any = setting if kind == "config" else _CONFIGS.get(options.system)
     if kind == "cnn":
         config = CnnTraining().config(setting)
     elif config is None:
@@ -101,20 +110,21 @@ def _train(options: FitOptions, data: dict[str, Any], has_morphs: bool, device: 
 
 def _calibrate(options: FitOptions, data: dict[str, Any], has_morphs: bool, device: torch.device) -> Detector:
     """New thresholds for a finished system, on the people that it was not trained on."""
-    portraits = Portraits(**data) if has_morphs else Sittings(**data, **_given(options, "sittings"))
-    factory = SystemFactory(portraits.face_reader, device, configs=[options.config] if options.config else [])
+    factory = SystemFactory(
+        FaceReader(options.finder, options.face_models), device, configs=as_paths(options.config)
+    )
     system, trained_on = factory.load(options.system)
-    portraits.split(trained_on)
-    held_out, rates = (
-        portraits.held_out(),
-        {"bscer": BSCER, "macer": MACER} | _given(options, "bscer", "macer"),
-    )
-    scores, novelty = score_and_novelty(system, held_out.faces)
-    calibration = Calibration.fit(scores, novelty, held_out.is_morph, held_out.faces, **rates)
-    people = sorted(trained_on), len(people_in(portraits.validation_samples))
-    return Detector(
-        system, Card(options.system.partition(":")[0], calibration, *people, rates | portraits.description())
-    )
+    simulated = data | _given(options, "sittings")
+    if isinstance(system, DifferentialSystem):
+        portraits: Portraits = Visits(**simulated, recogniser=system.uses_recogniser)
+    else:
+        portraits = Portraits(**data) if has_morphs else Sittings(**simulated)
+    portraits.pretrained_on = trained_on
+    portraits.split(train_on_none=True)
+    held_out = portraits.held_out()
+    rates = {"bscer": BSCER, "macer": MACER} | _given(options, "bscer", "macer")
+    scored = (*score_and_novelty(system, held_out.faces), held_out.is_morph)
+    return Detector(system, portraits.card(options.system.partition(":")[0], held_out.faces, scored, rates))
 
 
 def _given(options: FitOptions, *names: str) -> dict[str, Any]:

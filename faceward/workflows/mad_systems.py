@@ -10,23 +10,32 @@ import torch
 
 from datamodules.portraits import Portraits
 from faceward.training.jobs import Job, restored_model, train
-from faceward.workflows.detect import load_detector
+from faceward.workflows.examiner import load_detector
 from faceward_core.checkpoints import Checkpoint
 from faceward_core.errors import InputError, UsageError
 from faceward_core.morph.backbones import check_architecture
+from faceward_core.morph.captures import needed_recogniser
+from faceward_core.morph.detector import SHIPPED, SHIPPED_DIFFERENTIAL
 from faceward_core.morph.lbp import PATTERNS
 from faceward_core.morph.protocols import Candidate
 from faceward_core.morph.reader import FaceReader
 from faceward_core.morph.samples import Sample, labels_of, person_name
 from faceward_core.morph.systems.cnn import ProganSystem
+from faceward_core.morph.systems.differential import DifferentialSystem
 from faceward_core.morph.systems.interface import System
 from faceward_core.morph.systems.linear import LINEAR_KINDS, LinearSystem, feature_extractor
 from faceward_core.plugins import instantiate
 from lightning_modules.morph_detector import DetectorModule
 
 SYSTEM_NAMES = (
-    "shipped, fourier, lbp[:PATTERN], lbp:all, cnn:NAME, and config, checkpoint, progan or model with :FILE"
+    "shipped, differential, fourier, lbp[:PATTERN], lbp:all, cnn:NAME,"
+    " and config, checkpoint, progan or model with :FILE"
 )
+# A user who trains `default` or `differential` with `mad fit` expects `mad evaluate` to know that name too.
+_SHIPPED = {
+    **dict.fromkeys(("shipped", "default"), SHIPPED),
+    **dict.fromkeys(("shipped:differential", "differential"), SHIPPED_DIFFERENTIAL),
+}
 
 
 @dataclass(frozen=True)
@@ -89,14 +98,16 @@ class SystemFactory:
                 raise InputError(setting, "the tables train on their own sets, so its data must be Portraits")
             return [Candidate(name, name, partial(self._train, job))]
         system, people = self.load(name)
-        return [Candidate(name, name, lambda samples: system, people)]
+        compares = isinstance(system, DifferentialSystem)
+        if isinstance(system, DifferentialSystem) and system.uses_recogniser:
+            self.reader.recogniser = needed_recogniser(self.reader.face_models)
+        return [Candidate(name, name, lambda samples: system, people, needs_captures=compares)]
 
     def load(self, name: str) -> tuple[System, frozenset[str]]:
         """A finished system, and the people that it was trained on."""
         kind, _, file = name.partition(":")
-        # A user who trains `default` with `mad fit` expects `mad evaluate` to know that name too.
-        if kind in (("model",) if file else ("shipped", "default")):
-            detector = load_detector(Path(file) if file else None, self.device, self.configs)
+        if path := Path(file) if kind == "model" and file else _SHIPPED.get(name):
+            detector = load_detector(path, self.device, self.configs)
             return detector.system, frozenset(detector.card.training_people)
         if kind == "checkpoint" and file:
             checkpoint = Checkpoint(file)
@@ -106,7 +117,7 @@ class SystemFactory:
             return model.to(self.device).system(), frozenset(checkpoint.record["people"])
         if kind == "progan" and file:
             return ProganSystem(Path(file), self.device), frozenset()
-        raise UsageError(f"unknown system {kind!r}; the systems are {SYSTEM_NAMES}")
+        raise UsageError(f"unknown system {name!r}; the systems are {SYSTEM_NAMES}")
 
     def _fit_linear(self, name: str, samples: Sequence[Sample]) -> System:
         # What LinearDetector does, without a Trainer for each of the tables' hundreds of fits.

@@ -6,8 +6,9 @@ from typing import Self
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
-from scipy.special import expit
+from scipy.special import expit, logit
 
+from faceward_core.media.pixels import to_grey
 from faceward_core.metrics.biometric import ErrorCurve
 from faceward_core.morph.faces import Face
 
@@ -19,6 +20,8 @@ _BAND_PHOTOS = 40
 # About JPEG quality 28. Training goes down to 35.
 _COARSEST_JPEG_STEP = 100
 _LEAST_VISIBLE = 0.85
+# Dots that were compressed or resampled have many shades again, but neighbours still differ by this much.
+_FEW_SHADES, _DOTTED_STEP = 16, 30
 # Morphs are more ordinary than real faces, so whatever is unfamiliar scores low: by about this much for each
 # unit of novelty, on the other cameras at hand. Allowing for it never accuses anyone; it only withholds a pass.
 _FALL_PER_NOVELTY = 30.0
@@ -39,6 +42,14 @@ def measure(face: Face) -> dict[str, float]:
     fine, coarse = (np.percentile(slope, 98) for slope in slopes)
     values = (grey.mean() + 1, grey.std() + 1, (fine + 0.1) / (coarse + 0.1))
     return {name: float(np.log(value)) for name, value in zip(_COMPLAINTS, values, strict=True)}
+
+
+def _lacks_shades(face: Face) -> bool:
+    grey = to_grey(face.pixels)
+    shades = np.flatnonzero(np.bincount(grey.ravel()))
+    # A dark photo has few shades too, but they lie side by side.
+    in_steps = len(shades) <= _FEW_SHADES and np.ptp(shades) > 2 * _FEW_SHADES
+    return bool(in_steps or np.abs(np.diff(grey.astype(np.int16))).mean() > _DOTTED_STEP)
 
 
 @dataclass(frozen=True)
@@ -131,16 +142,19 @@ class Calibration:
     def probability(self, raw: float) -> float:
         return float(expit(self.slope * raw + self.offset))
 
+    def raw_score(self, probability: float) -> float:
+        return float((logit(probability) - self.offset) / self.slope)
+
     def understatement(self, novelty: float) -> float:
         """By how much the raw score of a photo this unfamiliar may be too low."""
         return _FALL_PER_NOVELTY * max(0.0, novelty - self.usual_novelty)
 
-    def band_for(self, face: Face) -> Band:
-        return next((band for band in reversed(self.bands) if face.width >= band.narrowest), self.bands[0])
+    def band_for(self, face_width: float) -> Band:
+        return next((band for band in reversed(self.bands) if face_width >= band.narrowest), self.bands[0])
 
     def doubt(self, face: Face) -> str | None:
         """Why the error rates do not hold for this face, if they do not."""
-        band = self.band_for(face)
+        band = self.band_for(face.width)
         if face.width < band.narrowest:
             return f"the face is {face.width:.0f} pixels wide; calibration starts at {band.narrowest:.0f}"
         if face.visible < _LEAST_VISIBLE:
@@ -149,6 +163,8 @@ class Calibration:
             return "the face is turned, tilted or covered more than any in the calibration"
         if face.encoding and face.encoding.mean_quantisation_step > _COARSEST_JPEG_STEP:
             return "the JPEG is compressed harder than any in the calibration"
+        if _lacks_shades(face):
+            return "the face is made of dots or a few shades, as by a fax; scan it in grey or colour"
         for name, value in measure(face).items():
             low, high = band.ranges[name]
             if not low <= value <= high:

@@ -1,6 +1,7 @@
 """A calibrated system, and its file: safetensors, with a JSON card in the metadata."""
 
 import json
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -21,11 +22,14 @@ from faceward_core.morph.calibration import Band, Calibration
 from faceward_core.morph.faces import Face
 from faceward_core.morph.systems.cnn import Classifier, NetworkSystem
 from faceward_core.morph.systems.default import DefaultSystem
+from faceward_core.morph.systems.differential import DifferentialSystem
 from faceward_core.morph.systems.interface import System
 from faceward_core.morph.systems.linear import LinearSystem
 
 SHIPPED = Path(__file__).with_name("detector.safetensors")
+SHIPPED_DIFFERENTIAL = SHIPPED.with_name("differential.safetensors")
 FORMAT_VERSION = 1
+_ENOUGH_PEOPLE = 50
 _CARD_KEY = "faceward.detector"
 is_detector = marked(re.escape(_CARD_KEY))
 
@@ -39,6 +43,28 @@ class Card:
     training_people: list[str]
     calibration_people: int
     fitted_with: dict[str, Any]
+
+    @property
+    def weaknesses(self) -> list[str]:
+        """Why its error rates may be far from those that were asked for."""
+        found = []
+        for band in self.calibration.bands:
+            for rate, count, kind in (
+                ("bscer", band.bona_fide_photos, "bona fide photos"),
+                ("macer", band.morphs, "morphs"),
+            ):
+                # By the rule of three, fewer cannot show that a rate is met even if none of them errs.
+                if count < (needed := math.ceil(3 / self.fitted_with[rate])):
+                    found.append(
+                        f"a threshold for faces from {band.narrowest:.0f} pixels wide rests on {count} {kind}, "
+                        f"and a rate of {self.fitted_with[rate]:.1%} takes {needed}"
+                    )
+        if self.calibration_people < _ENOUGH_PEOPLE:
+            found.append(
+                f"the thresholds rest on {self.calibration_people} people, whatever was simulated from their "
+                f"photos; use at least {_ENOUGH_PEOPLE}"
+            )
+        return found
 
 
 @dataclass(frozen=True)
@@ -54,14 +80,27 @@ class Detector:
     system: System
     card: Card
 
+    @property
+    def needs_capture(self) -> bool:
+        return isinstance(self.system, DifferentialSystem)
+
     def judge(self, face: Face) -> Judgement:
         calibration = self.card.calibration
         (raw,), (novelty,) = score_and_novelty(self.system, [face])
-        score, band = calibration.probability(raw), calibration.band_for(face)
+        score, band = calibration.probability(raw), calibration.band_for(face.width)
         if doubt := calibration.doubt(face):
             return Judgement(score, "unsure", doubt, band)
+        if self.needs_capture and face.capture and (doubt := calibration.doubt(face.capture)):
+            return Judgement(score, "unsure", f"in the capture, {doubt}", band)
         if score >= band.morph_from:
             return Judgement(score, "morph", None, band)
+        system = self.system
+        if (
+            isinstance(system, DifferentialSystem)
+            and score < band.bona_fide_below
+            and not system.passes_alone(face)
+        ):
+            return Judgement(score, "unsure", "without the capture, the photo scores too high to pass", band)
         if calibration.probability(raw + calibration.understatement(novelty)) < band.bona_fide_below:
             return Judgement(score, "bona_fide", None, band)
         if score < band.bona_fide_below:
@@ -115,6 +154,8 @@ def _restore_system(settings: dict[str, Any], arrays: dict[str, np.ndarray], dev
     """The inverse of `System.state`."""
     if settings["kind"] == "default":
         return DefaultSystem.from_state(settings, arrays, device)
+    if settings["kind"] == "differential":
+        return DifferentialSystem.from_state(settings, arrays, device)
     if settings["kind"] == "cnn":
         network = Classifier(settings["architecture"], pretrained=False)
         network.load_state_dict({name: torch.tensor(values) for name, values in arrays.items()})

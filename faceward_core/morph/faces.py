@@ -14,7 +14,7 @@ from faceward_core.faces.alignment import cut_crop, fit_similarity, map_points
 from faceward_core.faces.crops import cached_tensors
 from faceward_core.faces.detection import FaceFinder, find_in_picture
 from faceward_core.faces.finders import make_finder
-from faceward_core.faces.shape import AVERAGE_SHAPE, overlap
+from faceward_core.faces.shape import AVERAGE_SHAPE, overlap, pixel_window
 from faceward_core.files import file_digest
 from faceward_core.media.photos import Encoding, read_encoding, read_photo
 from faceward_core.media.pixels import rescale, resize, to_grey
@@ -23,7 +23,9 @@ from faceward_core.media.pixels import rescale, resize, to_grey
 CROP_SPAN = 1.12
 CROP_RISE = 0.04
 # A face narrower than this share of the widest one is a bystander or a security feature's ghost image.
-_BYSTANDER = 0.35
+BYSTANDER = 0.35
+# HOG sees faces from about this many pixels wide, in a view of at most this many pixels a side.
+_HOG_FACE, _HOG_VIEW = 80, 1400
 
 
 @dataclass(frozen=True)
@@ -37,10 +39,21 @@ class Face:
     """The share of the box that lies inside the photo."""
     frontal: bool = True
     """False for a face that is turned, tilted or covered too much for HOG to place its box."""
+    capture: "Face | None" = None
+    """A trusted picture of whoever presents the photo, for the systems that compare the two."""
+    identity: np.ndarray | None = None
+    """The face recogniser's features, where it is at hand and there is a capture to compare with."""
 
     @property
     def width(self) -> float:
         return float(self.box[2] - self.box[0])
+
+    @property
+    def distance_to_capture(self) -> float | None:
+        """By the face recogniser."""
+        if self.identity is None or self.capture is None or self.capture.identity is None:
+            return None
+        return float(np.linalg.norm(self.identity - self.capture.identity))
 
     @cached_property
     def grey(self) -> np.ndarray:
@@ -87,14 +100,19 @@ def find_box(photo: np.ndarray, path: Path, finder: FaceFinder) -> tuple[np.ndar
     The finder says which faces there are. The box is HOG's, which detectors were trained and calibrated on,
     so no score depends on the finder.
     """
-    boxes = [_box_of(face.landmarks) for face in find_in_picture(photo, finder)]
-    if (count := sum(box[2] - box[0] >= _BYSTANDER * (boxes[0][2] - boxes[0][0]) for box in boxes)) > 1:
+    boxes = rough_boxes(photo, finder)
+    if (count := sum(box[2] - box[0] >= BYSTANDER * (boxes[0][2] - boxes[0][0]) for box in boxes)) > 1:
         raise InputError(path, f"{count} faces found; crop the photo to one")
-    if (box := _hog_box(photo, boxes[0] if boxes else None)) is not None:
+    if (box := hog_box(photo, boxes[0] if boxes else None)) is not None:
         return box, True
     if not boxes:
         raise InputError(path, "no face found")
     return boxes[0], False
+
+
+def rough_boxes(photo: np.ndarray, finder: FaceFinder) -> list[np.ndarray]:
+    """The largest first."""
+    return [_box_of(face.landmarks) for face in find_in_picture(photo, finder)]
 
 
 def _box_of(landmarks: np.ndarray) -> np.ndarray:
@@ -104,11 +122,17 @@ def _box_of(landmarks: np.ndarray) -> np.ndarray:
     return np.r_[centre - half, centre + half]
 
 
-def _hog_box(photo: np.ndarray, expected: np.ndarray | None) -> np.ndarray | None:
+def hog_box(photo: np.ndarray, expected: np.ndarray | None) -> np.ndarray | None:
     """Every detector's thresholds depend on exactly these steps."""
     hog, longest = make_finder("box"), max(photo.shape[:2])
+    if expected is not None and (width := expected[2] - expected[0]) * _HOG_VIEW < _HOG_FACE * longest:
+        # A small portrait on a large page is looked for in its own surroundings.
+        rows, columns = pixel_window(expected + width * np.array([-1, -1, 1, 1]), *photo.shape[:2])
+        corner = np.array([columns.start, rows.start] * 2)
+        near = hog_box(photo[rows, columns], expected - corner)
+        return None if near is None else near + corner
     # Most portraits are settled by the first look. The others are for small faces, then for tight crops.
-    for side, margin in ((np.clip(longest, 320, 600), 0), (min(3 * longest, 1400), 0), (260, 60)):
+    for side, margin in ((np.clip(longest, 320, 600), 0), (min(3 * longest, _HOG_VIEW), 0), (260, 60)):
         zoom = side / longest
         view = np.pad(rescale(photo, zoom, "bilinear"), ((margin,), (margin,), (0,)), "edge")
         found = (hog.detect(view) - margin) / zoom

@@ -28,6 +28,7 @@ class Candidate:
     family: str
     make: Callable[[Sequence[Sample]], System]
     pretrained_on: frozenset[str] | None = None
+    needs_captures: bool = False
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,9 @@ class Experiments:
                 table = "intra" if train == test else "cross"
                 yield ScoredSet(table, train, test, candidate.name, candidate.family, testing, scores, shared)
         for candidate, test in product(self.candidates, self.sets):
-            if candidate.pretrained_on is not None:
+            if candidate.needs_captures and not all(sample.capture for sample in self.sets[test]):
+                tell(f"left out {candidate.name} on {test}: the set names no `captures`")
+            elif candidate.pretrained_on is not None:
                 testing = without(self.sets[test], candidate.pretrained_on)
                 if _usable(f"{candidate.name} on {test}", testing):
                     scores = self._scores(candidate, [], testing)
@@ -119,7 +122,7 @@ class Experiments:
             return ErrorCurve.of(self._scores(candidate, training, calibration), labels_of(calibration)).eer
 
         families = dict.fromkeys(
-            candidate.family for candidate in self.candidates if candidate.family != "baseline"
+            one.family for one in self.candidates if one.family != "baseline" and not one.needs_captures
         )
         return [
             min((one for one in self.candidates if one.family == family), key=error) for family in families

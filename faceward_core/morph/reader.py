@@ -11,9 +11,11 @@ import numpy as np
 from faceward_core.errors import InputError
 from faceward_core.faces.detection import FaceFinder
 from faceward_core.faces.finders import make_finder
+from faceward_core.faces.identity import Recogniser
 from faceward_core.files import file_digest
 from faceward_core.media.photos import Encoding, read_photo
 from faceward_core.media.pixels import encode_jpeg
+from faceward_core.morph.captures import identified
 from faceward_core.morph.faces import Face, LabelledFaces, LazyFaces, cut_face, find_box, read_face
 from faceward_core.morph.making.chains import CHAINS
 from faceward_core.morph.samples import Sample, each_usable, labels_of
@@ -26,6 +28,8 @@ class FaceReader:
         self.finder_name, self.face_models = finder, face_models
         self._remembered = lru_cache(_FACES_IN_MEMORY)(self._read)
         self.faults: list[InputError] = []
+        self.recogniser: Recogniser | None = None
+        """Set by whoever needs pairs to carry their identities."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker process starts with nothing in memory."""
@@ -61,7 +65,13 @@ class FaceReader:
     def labelled(self, samples: Sequence[Sample]) -> LabelledFaces:
         return LabelledFaces(self.faces(samples), labels_of(samples))
 
+    def identified(self, pair: Face) -> Face:
+        return identified(pair, self.recogniser, self.finder) if self.recogniser else pair
+
     def _read(self, sample: Sample) -> Face:
+        if sample.capture:
+            capture = self.face(Sample(sample.capture, False, ()))
+            return self.identified(replace(self.face(replace(sample, capture=None)), capture=capture))
         if sample.chain == "digital":
             return read_face(sample.path, self.finder, cache=True)
         # Seeded by content: the same file always meets the same printer, whatever its label or place.

@@ -13,13 +13,16 @@ from faceward_core.morph.detector import Detector
 from faceward_core.morph.reader import FaceReader
 from faceward_core.morph.samples import labels_of, people_in, without
 
+# Other tests train these from start to end.
+TRAINED_ELSEWHERE = {"default", "default-smoke", "differential-recogniser", "linear", "smoke"}
 
-@pytest.mark.parametrize("name", sorted(path.stem for path in (CONFIGS / "morph").glob("*.yaml")))
-def test_every_config_trains(train, name):
+
+@pytest.mark.parametrize(
+    "name", sorted({path.stem for path in (CONFIGS / "morph").glob("*.yaml")} - TRAINED_ELSEWHERE)
+)
+def test_every_config_trains(train, name, light_backbone):
     small = ["--data.train=sample:toy", "--data.batch_size=2"]
-    small += {"default": ["--data.sittings=2", "--model.features.size=small"], "linear": []}.get(
-        name, ["--model.pretrained=false"]
-    )
+    small.append("--data.sittings=2" if name == "differential" else "--model.pretrained=false")
     cli = train(
         "fit",
         "--config",

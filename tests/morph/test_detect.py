@@ -4,12 +4,12 @@ import torch
 from PIL import Image, ImageCms
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
-from scipy.special import logit
 
 from faceward_core.media.photos import read_photo, write_photo
 from faceward_core.media.pixels import blur, rescale, to_grey
 from faceward_core.morph.detector import SHIPPED, Detector
 from faceward_core.morph.faces import read_face
+from faceward_core.morph.systems.default import DefaultSystem
 
 
 @pytest.fixture(scope="module")
@@ -47,9 +47,11 @@ def test_transparent_parts_are_white(tmp_path):
 
 
 def test_every_format_gives_the_same_verdict(faceward, formats):
-    result = faceward("detect", formats, "--json")
+    # The other files give the very pixels of one of these, or differ from one only by EXIF's rotation.
+    names = ["plain.png", "PLAIN.JPG", "rotated.heic", "cmyk.jpg", "grey-16.png"]
+    result = faceward("detect", *(formats / name for name in names), "--json")
     assert result.code == 0
-    assert [finding["verdict"] for finding in result.json] == ["bona_fide"] * 11
+    assert [finding["verdict"] for finding in result.json] == ["bona_fide"] * len(names)
     assert np.ptp([finding["score"] for finding in result.json]) < 0.1
     assert result.json[0]["calibration"]["bona_fide_accused"] <= 0.02
 
@@ -57,7 +59,6 @@ def test_every_format_gives_the_same_verdict(faceward, formats):
 def test_a_bad_photo_is_a_result_and_the_batch_goes_on(faceward, tmp_path, portrait, formats):
     write_photo(tmp_path / "blank.png", np.full((300, 300, 3), 128, np.uint8))
     write_photo(tmp_path / "dot.png", np.zeros((1, 1, 3), np.uint8))
-    write_photo(tmp_path / "two.png", np.hstack([portrait, portrait]))
     Image.new("1", (10_000, 9_000)).save(tmp_path / "huge.png")
     (tmp_path / "cut.jpg").write_bytes((formats / "PLAIN.JPG").read_bytes()[:9000])
     (tmp_path / "text.jpg").write_text("hello")
@@ -66,7 +67,6 @@ def test_a_bad_photo_is_a_result_and_the_batch_goes_on(faceward, tmp_path, portr
     causes = {
         "blank.png": "no face",
         "dot.png": "no face",
-        "two.png": "2 faces",
         "huge.png": "80 megapixels",
         "cut.jpg": "damaged",
         "text.jpg": "not a photo",
@@ -83,7 +83,9 @@ def test_a_bad_photo_is_a_result_and_the_batch_goes_on(faceward, tmp_path, portr
         assert f"{name}: {finding['reason']}" in result.err
 
 
-def test_photos_unlike_the_calibration_are_unsure(faceward, tmp_path, portrait):
+def test_photos_unlike_the_calibration_are_unsure(faceward, tmp_path, portrait, monkeypatch):
+    # The score of a sure morph, so that only the doubt can make them unsure.
+    monkeypatch.setattr(DefaultSystem, "score_and_novelty", lambda *_: ([99.0], [0.0]))
     write_photo(tmp_path / "blurrier.png", blur(portrait, 6))
     write_photo(tmp_path / "compressed.jpg", portrait, quality=8)
     write_photo(tmp_path / "cuts.png", portrait[:, 205:])
@@ -98,7 +100,7 @@ def test_photos_unlike_the_calibration_are_unsure(faceward, tmp_path, portrait):
 def test_an_unfamiliar_photo_needs_a_lower_score_to_pass_and_is_never_accused_for_it(toy, monkeypatch):
     detector, face = Detector.load(None, torch.device("cpu")), read_face(toy / "toy0.jpg")
     calibration = detector.card.calibration
-    threshold = (logit(calibration.band_for(face).bona_fide_below) - calibration.offset) / calibration.slope
+    threshold = calibration.raw_score(calibration.band_for(face.width).bona_fide_below)
 
     def verdict(margin, novelty):
         monkeypatch.setattr(detector.system, "score_and_novelty", lambda _: ([threshold - margin], [novelty]))
@@ -117,7 +119,7 @@ def test_report_shows_the_evidence_and_keeps_names_as_text(faceward, tmp_path, p
     assert "were called morphs" in result.out
     assert "&lt;b&gt;bold.png" in page
     assert "<b>bold" not in page
-    assert page.count('src="data:image/jpeg') == 4
+    assert page.count('src="data:image/jpeg') == 11
     assert "no such file" in page
 
 

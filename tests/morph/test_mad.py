@@ -1,5 +1,6 @@
 import csv
 import shutil
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,17 +10,21 @@ import yaml
 from torchvision.models import resnet50
 from torchvision.transforms import functional
 
+from faceward.workflows import mad_evaluate
 from faceward_core.checkpoints import read_torch_file
 from faceward_core.errors import InputError
 from faceward_core.media.photos import read_photo, write_photo
-from faceward_core.metrics.biometric import ErrorCurve
+from faceward_core.metrics.biometric import ErrorCurve, intervals_by_person
 from faceward_core.morph.datasets import read_dataset
+from faceward_core.morph.detector import Detector
 from faceward_core.morph.faces import read_face
 from faceward_core.morph.systems.cnn import ProganSystem
 
 
 @pytest.fixture
-def evaluate(faceward, tmp_path):
+def evaluate(faceward, tmp_path, monkeypatch):
+    monkeypatch.setattr(mad_evaluate, "intervals_by_person", partial(intervals_by_person, rounds=10))
+
     def run(**settings):
         (tmp_path / "config.yaml").write_text(yaml.safe_dump(settings))
         return faceward("mad", "evaluate", tmp_path / "config.yaml", "-o", tmp_path / "out", "--json")
@@ -125,7 +130,7 @@ def test_a_checkpoint_cannot_run_code(evaluate, three_sets, tmp_path):
 
 
 @pytest.mark.parametrize("system", ["default", "fourier"])
-def test_fit_on_bona_fide_photos_alone_then_detect(faceward, toy, tmp_path, system):
+def test_fit_on_bona_fide_photos_alone_then_detect(faceward, toy, tmp_path, system, light_backbone):
     shutil.copytree(toy, tmp_path / "photos", ignore=shutil.ignore_patterns("*-vs-*", "manifest*"))
     model = tmp_path / "model.safetensors"
     card = faceward(
@@ -133,7 +138,7 @@ def test_fit_on_bona_fide_photos_alone_then_detect(faceward, toy, tmp_path, syst
     ).json
     assert (len(card["training_people"]), card["calibration_people"]) == (9, 3)
     assert model.stat().st_size < 5e6
-    [finding] = faceward("detect", toy / "toy0.jpg", "--model", model, "--report", tmp_path, "--json").json
+    [finding] = faceward("detect", toy / "toy0.jpg", "--model", model, "--json").json
     assert finding["calibration"]["morphs"] == 8
     assert 0 < finding["score"] < 1
 
@@ -144,6 +149,14 @@ def test_a_fitted_model_is_evaluated_on_other_people_only(faceward, evaluate, to
         "results"
     ]
     assert (row["people"], row["eer"]) == (3, card["calibration"]["eer"])
+
+
+def test_setting_thresholds_says_so_and_warns_of_too_few_photos(faceward, toy, tmp_path, quick_model):
+    fit = ["mad", "fit", toy, "-o", tmp_path / "model", f"--system=model:{quick_model}"]
+    result = faceward(*fit)
+    assert result.out.startswith("Nothing was trained: only the thresholds were set, on 3 people.")
+    assert "rests on 3 bona fide photos, and a rate of 2.0% takes 150" in result.err
+    assert "rests on 739" not in " ".join(Detector.load(None, torch.device("cpu")).card.weaknesses)
 
 
 def test_fit_refuses_too_few_people_and_to_overwrite_an_input(faceward, toy, tmp_path):

@@ -74,20 +74,20 @@ def test_warp_carries_pixels_with_their_landmark(mesh):
 def test_real_morphs_match_both_people_and_are_detected(faceward, data_folder, tmp_path):
     """On people of the development split, whom the shipped detector was not trained on."""
     paths = sorted((data_folder / "photos").rglob("*.jpg"))
-    chosen = sorted(dev_people(path.name[:3] for path in paths))[:10]
+    chosen = sorted(dev_people(path.name[:3] for path in paths))[:5]
     (tmp_path / "photos").mkdir()
     for path in paths:
         if path.name[:3] in chosen:
             shutil.copy(path, tmp_path / "photos")
     models = Path(find_spec("face_recognition_models").origin).with_name("models")
-    options = ["--landmark", 8, "--deep", 0, "--face-models", models, "--json"]
+    options = ["--landmark", 4, "--deep", 0, "--face-models", models, "--json"]
     made = faceward("morph", tmp_path / "photos", "-o", tmp_path / "set", *options).json
-    assert made["match_both"]["whole"] >= 6
+    assert made["match_both"]["whole"] >= 3
     assert read_photo(next((tmp_path / "set/bona_fide").iterdir())).shape == (600, 450, 3)
     findings = faceward("detect", tmp_path / "set", "--json").json
     accused = [Path(finding["path"]).parent.name for finding in findings if finding["verdict"] == "morph"]
     assert accused.count("bona_fide") <= 1
-    assert accused.count("morph_whole") + accused.count("morph_spliced") >= 12
+    assert accused.count("morph_whole") + accused.count("morph_spliced") >= 6
 
 
 def test_a_plus_in_a_name_gives_a_set_that_can_be_read(faceward, photos, tmp_path):

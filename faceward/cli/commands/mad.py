@@ -31,8 +31,8 @@ def add_parser(commands: Commands) -> None:
     fit.add_argument(
         "--system",
         default="default",
-        help="default, fourier, lbp, lbp:PATTERN, cnn:NAME, config:FILE; or, to set thresholds only: shipped,"
-        " model:FILE, checkpoint:FILE",
+        help="default, differential, differential:recogniser, fourier, lbp, lbp:PATTERN, cnn:NAME, config:FILE;"
+        " or, to set thresholds only: shipped, shipped:differential, model:FILE, checkpoint:FILE",
     )
     fit.add_argument(
         "--tools", nargs="+", default=[], metavar="TOOL", help="use only these tools' morphs of the set"
@@ -41,7 +41,7 @@ def add_parser(commands: Commands) -> None:
         "--sittings",
         type=sitting_count,
         metavar="N",
-        help="groups of four simulated photos; time grows with N (default: 4000)",
+        help="groups of simulated photos; time grows with N (default: the config's)",
     )
     fit.add_argument("--bscer", type=share, help="share of real photos called morphs (default: 0.02)")
     fit.add_argument("--macer", type=share, help="share of morphs called bona fide (default: 0.05)")
@@ -71,16 +71,26 @@ def sitting_count(text: str) -> int:
 
 def run_fit(args: argparse.Namespace) -> Outcome:
     from faceward.workflows.mad_fit import FitOptions, fit_detector
+    from faceward_core.progress import tell
 
     options = FitOptions(**{field.name: getattr(args, field.name) for field in fields(FitOptions)})
     card = fit_detector(args.datasets, args.output, options, args.device)
+    for weakness in card.weaknesses:
+        tell(f"faceward: warning: too few photos: {weakness}")
+    done = (
+        f"Trained on {len(card.training_people)} people. On {card.calibration_people} others,"
+        if options.trains
+        else f"Nothing was trained: only the thresholds were set, on {card.calibration_people} people. On them,"
+    )
     lines = [
-        f"Trained on {len(card.training_people)} people. On {card.calibration_people} others, "
-        f"the EER is {card.calibration.eer:.1%}.",
+        f"{done} the EER is {card.calibration.eer:.1%}.",
         *map(describe_band, card.calibration.bands),
         f"Wrote {args.output}",
     ]
-    return Outcome({"model": args.output, **asdict(card)}, "\n".join(lines))
+    return Outcome(
+        {"model": args.output, "trained": options.trains, "warnings": card.weaknesses, **asdict(card)},
+        "\n".join(lines),
+    )
 
 
 def run_evaluate(args: argparse.Namespace) -> Outcome:

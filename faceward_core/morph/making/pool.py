@@ -1,8 +1,8 @@
 """Many sittings, made on all cores and kept in a file, since they are seen several times."""
 
 import tempfile
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from faceward_core.cache import cache_folder
 from faceward_core.morph.backbones import CROP_SIZE
 from faceward_core.morph.faces import Face, LabelledFaces
 from faceward_core.morph.making.framing import head, read_framed
-from faceward_core.morph.making.synthesis import SITTING_LABELS, SittingSimulator
+from faceward_core.morph.making.synthesis import SITTING_LABELS, VISIT_LABELS, SittingSimulator
 from faceward_core.morph.reader import FaceReader
 from faceward_core.morph.samples import Sample
 from faceward_core.progress import steps
@@ -22,11 +22,12 @@ from faceward_core.progress import steps
 _MAX_WORKERS = 16
 # Of each class, sittings draw on at most this many photos, which are held in memory.
 MAX_SOURCES = 2000
+Simulation = Callable[[SittingSimulator, np.random.Generator], tuple[np.ndarray, np.ndarray]]
 
 
 @dataclass(frozen=True)
 class Pool:
-    """`crops` is (sittings, 4, side, side, 3); `widths` holds the width in pixels that each face had."""
+    """`crops` is (sittings, faces of each, side, side, 3); `widths` holds the width in pixels that each face had."""
 
     crops: np.ndarray
     widths: np.ndarray
@@ -39,19 +40,28 @@ class Pool:
         numbers = range(min(sittings, len(self.crops)))
         return self._faces([(number, number % 2 + morph) for number in numbers for morph in (0, 2)])
 
+    def with_captures(self) -> LabelledFaces:
+        """Of a pool of visits: each bona fide photo and then its morph, both with the visit's capture."""
+        places = list(np.ndindex(len(self.crops), 2))
+        faces = [replace(self._face(place), capture=self._face((place[0], 2))) for place in places]
+        return LabelledFaces(faces, np.array([VISIT_LABELS[slot] for _, slot in places], bool))
+
     def _faces(self, places: list[Any]) -> LabelledFaces:
-        faces = [Face(self.crops[place], np.array([0, 0, 1, 1]) * self.widths[place]) for place in places]
-        return LabelledFaces(faces, np.array([SITTING_LABELS[slot] for _, slot in places], bool))
+        labels = np.array([SITTING_LABELS[slot] for _, slot in places], bool)
+        return LabelledFaces(list(map(self._face, places)), labels)
+
+    def _face(self, place: Any) -> Face:
+        return Face(self.crops[place], np.array([0, 0, 1, 1]) * self.widths[place])
 
 
 class _Sittings(Dataset[tuple[np.ndarray, np.ndarray]]):
     """Each has its own seed, so the pool does not depend on the number of workers."""
 
-    def __init__(self, simulator: SittingSimulator, seed: int) -> None:
-        self.simulator, self.seed = simulator, seed
+    def __init__(self, simulator: SittingSimulator, simulation: Simulation, seed: int) -> None:
+        self.simulator, self.simulation, self.seed = simulator, simulation, seed
 
     def __getitem__(self, index: int) -> tuple[np.ndarray, np.ndarray]:
-        return self.simulator.sitting(np.random.default_rng([self.seed, index]))
+        return self.simulation(self.simulator, np.random.default_rng([self.seed, index]))
 
 
 def _use_one_thread(worker: int) -> None:
@@ -80,14 +90,19 @@ def _simulator(samples: Sequence[Sample], reader: FaceReader) -> SittingSimulato
 
 
 def simulate_sittings(
-    samples: Sequence[Sample], reader: FaceReader, count: int, seed: int, description: str
+    samples: Sequence[Sample],
+    reader: FaceReader,
+    count: int,
+    seed: int,
+    description: str,
+    simulation: Simulation,
 ) -> Pool:
     simulator = _simulator(at_most(samples, seed), reader)
     # The file has no name, so no face stays on the disk however the process ends.
     with tempfile.TemporaryFile(dir=cache_folder("sittings")) as file:
         workers = min(torch.get_num_threads(), _MAX_WORKERS, count // 50)
         loader = DataLoader(
-            _Sittings(simulator, seed),
+            _Sittings(simulator, simulation, seed),
             batch_size=None,
             sampler=range(count),
             num_workers=workers if workers > 1 else 0,
@@ -98,5 +113,5 @@ def simulate_sittings(
             file.write(crops.numpy().tobytes())
             widths.append(sizes.numpy())
         file.flush()
-        shape = (count, len(SITTING_LABELS), CROP_SIZE, CROP_SIZE, 3)
+        shape = (count, len(widths[0]), CROP_SIZE, CROP_SIZE, 3)
         return Pool(np.memmap(file, np.uint8, "r", shape=shape), np.array(widths))

@@ -4,11 +4,11 @@ The order matters. Averaging thins out a camera's noise inside the face only, an
 contrast, rather than one camera's noise, only if the noise was there before the morph.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from faceward_core.media.pixels import resize
+from faceward_core.media.pixels import rescale, resize
 from faceward_core.morph.backbones import CROP_SIZE
 from faceward_core.morph.faces import CROP_SPAN
 from faceward_core.morph.making import blending
@@ -21,6 +21,8 @@ from faceward_core.morph.making.warping import Interpolation, Mesh, Portrait, wa
 SMALLEST_FACE = 40
 # Each sitting gives two bona fide examples and two morphs, in this order.
 SITTING_LABELS = (0, 0, 1, 1)
+# Each visit gives a bona fide photo, a morph of that person, and a capture of them at a second sitting.
+VISIT_LABELS = (0, 1, 0)
 _SEAMS: tuple[blending.Seam, ...] = ("plain", "matched", "seamless")
 
 
@@ -39,6 +41,30 @@ class SittingSimulator:
 
     def sitting(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Four crops with SITTING_LABELS, and the width in pixels that each face had."""
+        scene, photograph = self._studio(rng)
+        sitters = [photograph(self.heads[index]) for index in self._cast(rng, alone=0.08)]
+        bona_fide, morphs = _morph(sitters, rng)
+        if self.given and rng.random() < 0.25:
+            of_one_tool = self.given[int(rng.integers(len(self.given)))]
+            morphs[1] = photograph(of_one_tool[int(rng.integers(len(of_one_tool)))])
+        # A morph and its host get the same dice, so the morphing is all that a training step sees differ.
+        seeds = np.tile(rng.integers(2**63, size=2), 2)
+        return _stacked(self._delivered([*bona_fide, *morphs], seeds, scene))
+
+    def visit(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Three crops with VISIT_LABELS, and their widths. The person lends the morph its hair half the time."""
+        scene, photograph = self._studio(rng)
+        cast = self._cast(rng, alone=0)
+        bona_fide, morphs = _morph([photograph(self.heads[index]) for index in cast], rng)
+        seeds = np.tile(rng.integers(2**63), 2)
+        photos = self._delivered([bona_fide[0], morphs[rng.integers(2)]], seeds, scene)
+        # A real second photo differs in ways that no simulation knows, so it is taken where there is one.
+        others = np.setdiff1d(np.flatnonzero(self.people == self.people[cast[0]]), cast)
+        _, photograph_again = self._studio(rng)
+        capture = photograph_again(self.heads[rng.choice(others) if len(others) else cast[0]]).pixels
+        return _stacked([*photos, self._crop(rescale(capture, min(1, rng.uniform(0.6, 1.5))), rng)])
+
+    def _studio(self, rng: np.random.Generator) -> tuple[Scene, Callable[[Portrait], Portrait]]:
         full = len(self.heads[0].pixels)
         scene = Scene.random(rng, round(full * min(1, rng.uniform(0.42, 1.2))))
         camera = Camera.random(rng) if rng.random() < 0.85 else None
@@ -48,27 +74,21 @@ class SittingSimulator:
             used = Camera.random(rng) if rng.random() < 0.05 else camera
             return Portrait(used.shoot(posed.pixels, rng), posed.landmarks) if used else posed
 
-        sitters = [photograph(self.heads[index]) for index in self._cast(rng)]
-        bona_fide, morphs = _morph(sitters, rng)
-        if self.given and rng.random() < 0.25:
-            of_one_tool = self.given[int(rng.integers(len(self.given)))]
-            morphs[1] = photograph(of_one_tool[int(rng.integers(len(of_one_tool)))])
-        smallest = min(0.8, SMALLEST_FACE * HEAD_SPAN / scene.side)
-        crops, widths = [], []
-        # A morph and its host get the same dice, so the morphing is all that a training step sees differ.
-        for portrait, seed in zip(
-            [*bona_fide, *morphs], np.tile(rng.integers(2**63, size=2), 2), strict=True
-        ):
-            dice = np.random.default_rng(seed)
-            delivered = random_chain(portrait.pixels, dice, smallest)
-            crops.append(self._crop(delivered, dice))
-            widths.append(len(delivered) / HEAD_SPAN)
-        return np.stack(crops), np.array(widths)
+        return scene, photograph
 
-    def _cast(self, rng: np.random.Generator) -> list[int]:
+    def _delivered(
+        self, portraits: list[Portrait], seeds: np.ndarray, scene: Scene
+    ) -> list[tuple[np.ndarray, float]]:
+        smallest = min(0.8, SMALLEST_FACE * HEAD_SPAN / scene.side)
+        return [
+            self._crop(random_chain(portrait.pixels, dice, smallest), dice)
+            for portrait, dice in zip(portraits, map(np.random.default_rng, seeds), strict=True)
+        ]
+
+    def _cast(self, rng: np.random.Generator, alone: float) -> list[int]:
         first = int(rng.integers(len(self.heads)))
         same = self.people == self.people[first]
-        if rng.random() < 0.08 or same.all():
+        if rng.random() < alone or same.all():
             # A person morphed with themself keeps the network from telling morphs by unknown identities.
             return [first, int(rng.choice(np.flatnonzero(same)))]
         others = np.flatnonzero(~same)
@@ -78,12 +98,17 @@ class SittingSimulator:
         count = int(rng.integers(2, 7)) if rng.random() < 0.1 else 1
         return [first, *rng.choice(others, min(count, len(others)), replace=False)]
 
-    def _crop(self, head: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """A face finder's box is off by about this much."""
+    def _crop(self, head: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, float]:
+        """With the width that the face had. A face finder's box is off by about this much."""
         side = round(len(head) * CROP_SPAN / HEAD_SPAN * log_uniform(rng, 0.89, 1.12))
         spare = len(head) - side
         top, left = np.rint(spare / 2 + rng.normal(0, 0.02 * side, 2)).clip(0, spare).astype(int)
-        return resize(head[top : top + side, left : left + side], CROP_SIZE, CROP_SIZE)
+        return resize(head[top : top + side, left : left + side], CROP_SIZE, CROP_SIZE), len(head) / HEAD_SPAN
+
+
+def _stacked(examples: list[tuple[np.ndarray, float]]) -> tuple[np.ndarray, np.ndarray]:
+    crops, widths = zip(*examples, strict=True)
+    return np.stack(crops), np.array(widths)
 
 
 def _morph(sitters: list[Portrait], rng: np.random.Generator) -> tuple[list[Portrait], list[Portrait]]:

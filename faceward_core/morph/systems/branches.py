@@ -78,10 +78,15 @@ class FeatureSpec:
             raise ValueError(f"first_block must be from 0 to {_BLOCKS - 1}")
 
     @property
+    def hidden_units(self) -> np.ndarray:
+        """Which of the features are the MLP's."""
+        block = np.repeat([False, True], 4 * {"small": 384, "base": 768}[self.size])
+        return np.tile(block, _BLOCKS - self.first_block)
+
+    @property
     def importance(self) -> np.ndarray:
         """Each of the five statistics gets the same say, although the MLP's has four times the numbers."""
-        block = np.repeat(np.float32([1.0, 0.5]), 4 * {"small": 384, "base": 768}[self.size])  # type: ignore[arg-type]
-        return np.tile(block, _BLOCKS - self.first_block)
+        return np.where(self.hidden_units, np.float32(0.5), np.float32(1))
 
 
 class FrozenFeatures(nn.Module):

@@ -22,7 +22,7 @@ from faceward_core.morph.systems.interface import State, arrays_of, picture_batc
 
 # No single feature may decide, however strange the photo: each counts for at most this many deviations.
 _LIMIT = 5.0
-_PENALTY_PER_FEATURE = 0.25
+PENALTY_PER_FEATURE = 0.25
 # The probe aims at plus or minus this. It then has about twice the say of the local branch's logit, which
 # is sharper on a familiar camera but takes everything from a strange one for bona fide.
 _TARGET = 16.0
@@ -61,7 +61,7 @@ class Probe(nn.Module):
         features.clip(-_LIMIT, _LIMIT, out=features)
         features *= importance
         targets = np.where(examples.is_morph, _TARGET, -_TARGET).astype(np.float32)
-        ridge = Ridge(_PENALTY_PER_FEATURE * len(importance), copy_X=False).fit(features, targets)
+        ridge = Ridge(PENALTY_PER_FEATURE * len(importance), copy_X=False).fit(features, targets)
         fitted = {
             "centre": centre,
             "spread": spread,
@@ -72,8 +72,13 @@ class Probe(nn.Module):
 
     def forward(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
         """The score, and the novelty: the logarithm of the features' mean square, so about 0 on familiar photos."""
+        return self.score(self.standard_features(pictures))
+
+    def standard_features(self, pictures: Tensor) -> Tensor:
         features = frozen_features(self.spec, pictures.device)(pictures)
-        standard = ((features - self.centre) / self.spread).clamp(-_LIMIT, _LIMIT)
+        return ((features - self.centre) / self.spread).clamp(-_LIMIT, _LIMIT)
+
+    def score(self, standard: Tensor) -> tuple[Tensor, Tensor]:
         return standard @ self.weights + self.bias, standard.square().mean(1).log()
 
 
@@ -83,14 +88,19 @@ class DefaultNetwork(nn.Module):
         self.local, self.probe = LocalNet(pretrained), Probe(features)
 
     def evidence(self, pictures: Tensor) -> Tensor:
-        """The local branch's logits, faded where they do not count."""
+        """The local branch's logits, one for every 16 x 16 pixels."""
         plain, mirrored = self.local(standardised(torch.cat([pictures, pictures.flip(3)]))).chunk(2)
-        return (plain + mirrored.flip(2)) / 2 * face_window(plain.shape[-1]).to(plain.device)
+        return (plain + mirrored.flip(2)) / 2
 
     def forward(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
         """The sum of the two branches' scores, and the novelty."""
-        evidence, (score, novelty) = self.evidence(pictures), self.probe(pictures)
-        return score + evidence.sum((1, 2)) / face_window(evidence.shape[-1]).sum(), novelty
+        score, novelty = self.probe(pictures)
+        return score + self.local_score(pictures), novelty
+
+    def local_score(self, pictures: Tensor) -> Tensor:
+        evidence = self.evidence(pictures)
+        window = face_window(evidence.shape[-1]).to(evidence.device)
+        return (evidence * window).sum((1, 2)) / window.sum()
 
     def stored_weights(self) -> dict[str, Tensor]:
         """The convolutions as a detector's file holds them."""
@@ -111,6 +121,10 @@ class DefaultSystem:
     def __init__(self, network: DefaultNetwork, device: torch.device) -> None:
         self.network, self.device = network.to(device).eval(), device
 
+    def load_backbone(self) -> None:
+        """Now, rather than with the first photo."""
+        frozen_features(self.network.probe.spec, self.network.probe.bias.device)
+
     def score(self, faces: Sequence[Face]) -> np.ndarray:
         return self.score_and_novelty(faces)[0]
 
@@ -122,7 +136,7 @@ class DefaultSystem:
         return scores, novelty
 
     @torch.inference_mode()
-    def heat_map(self, face: Face) -> np.ndarray:
+    def evidence_map(self, face: Face) -> np.ndarray:
         return self.network.evidence(next(picture_batches([face], self.device)))[0].cpu().numpy()
 
     def state(self) -> State:

@@ -1,0 +1,177 @@
+"""Detectors that are loaded once and then judge any number of documents, from any number of threads."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+
+import faceward
+from faceward_core.devices import pick_device
+from faceward_core.errors import InputError, UsageError
+from faceward_core.faces.finders import make_finder
+from faceward_core.faces.identity import SAME_PERSON_DISTANCE, find_recogniser
+from faceward_core.files import as_paths, file_digest
+from faceward_core.media.documents import Document, Source, name_of, open_document
+from faceward_core.morph.captures import identified, needed_recogniser
+from faceward_core.morph.detector import SHIPPED, SHIPPED_DIFFERENTIAL, Detector
+from faceward_core.morph.faces import Face
+from faceward_core.morph.findings import Finding
+from faceward_core.morph.pages import Placed, likeness, portraits_on
+from faceward_core.morph.systems.differential import DifferentialSystem, default_system_in
+
+Earlier = Callable[[Finding], list[Finding] | None]
+"""From a file's names and checksums to its findings, if they are known already."""
+# Two photos of one sitting in a studio reach a likeness of about 0.95.
+_SAME_PICTURE = 0.98
+# A network uses every core by itself, and PyTorch's precision is a setting of the whole process.
+_ONE_NETWORK_AT_A_TIME = threading.RLock()
+
+
+class Loaded(NamedTuple):
+    detector: Detector
+    name: str
+    """The first digits of its file's SHA-256."""
+
+
+class Examiner:
+    """Judges photos, TIFFs and PDFs, alone or against a live capture. docs/python.md has an example.
+
+    Args:
+        model: A file from `mad fit`, in place of the shipped detectors.
+        device: cpu, cuda, cuda:N or mps; by default a GPU if there is one.
+        config: The training config of a model made with a plug-in.
+        finder: A face finder's name, or the class path of your own.
+        face_models: A folder with model files. With dlib's recogniser in it, different people are told apart.
+    """
+
+    def __init__(
+        self,
+        model: str | Path | None = None,
+        device: str = "auto",
+        *,
+        config: str | Path | None = None,
+        finder: str = "auto",
+        face_models: str | Path | None = None,
+    ) -> None:
+        place = pick_device(device)
+        self.model = Path(model) if model else None
+        self._version: str = faceward.__version__
+        self._loaded: dict[bool, Loaded] = {}
+        with _ONE_NETWORK_AT_A_TIME:
+            for path in [self.model] if self.model else [SHIPPED, SHIPPED_DIFFERENTIAL]:
+                detector = load_detector(path, place, as_paths(config))
+                self._loaded[detector.needs_capture] = Loaded(detector, file_digest(path)[:12])
+                if networks := default_system_in(detector.system):
+                    networks.load_backbone()
+        self.finder = make_finder(finder, face_models, str(place))
+        system = self._loaded[True].detector.system if True in self._loaded else None
+        needed = isinstance(system, DifferentialSystem) and system.uses_recogniser
+        self.recogniser = (needed_recogniser if needed else find_recogniser)(face_models)
+
+    def judge(self, photo: Source, live: Source | None = None) -> list[Finding]:
+        """A finding for each portrait of each page. Input that cannot be judged gives the verdict `error`."""
+        return list(self.findings(photo, live))
+
+    def judge_all(
+        self, photos: Iterable[Source], live: Iterable[Source | None] | None = None
+    ) -> Iterator[list[Finding]]:
+        """What `judge` gives for each photo in turn. `live` holds one capture for each."""
+        if any(isinstance(one, str | Path | bytes | bytearray) for one in (photos, live)):
+            raise UsageError("judge_all takes lists of photos and of captures; judge takes one")
+        pairs = ((photo, None) for photo in photos) if live is None else zip(photos, live, strict=True)
+        return (self.judge(*pair) for pair in pairs)
+
+    def loaded(self, with_capture: bool) -> Loaded:
+        if with_capture not in self._loaded:
+            cause = (
+                "judges photos alone; leave out the model, or fit one with `mad fit --system differential`"
+                if with_capture
+                else "compares a photo with a live capture, and none was given"
+            )
+            raise UsageError(f"{self.model} {cause}")
+        return self._loaded[with_capture]
+
+    def findings(
+        self, photo: Source, live: Source | None = None, earlier: Earlier = lambda finding: None
+    ) -> Iterator[Finding]:
+        """One by one as they are made; none for a file that is known to `earlier`."""
+        loaded = self.loaded(live is not None)
+        known: dict[str, Any] = {"path": name_of(photo), "live": None if live is None else name_of(live)}
+        try:
+            document, capture = open_document(photo), None
+            known["sha256"] = document.sha256
+            if live is not None:
+                capture = _as_capture(open_document, live)
+                known["live_sha256"] = capture.sha256
+            if earlier(Finding(**known)):
+                return
+            trusted = capture and _as_capture(self.only_portrait, capture).face
+        except InputError as error:
+            if not earlier(failure := Finding(**known, reason=error.cause)):
+                yield failure
+            return
+        for page in range(1, document.pages + 1):
+            on_page: dict[str, Any] = known | {"page": page, "pages": document.pages}
+            try:
+                portraits = self.portraits(document, page)
+            except InputError as error:
+                yield Finding(**on_page, reason=error.cause)
+                continue
+            for number, placed in enumerate(portraits, 1):
+                judged = self._judge(replace(placed.face, capture=trusted), loaded)
+                yield Finding(
+                    **on_page, **judged, portrait=number, portraits=len(portraits), turned=placed.turned
+                )
+
+    def portraits(self, document: Document, page: int) -> list[Placed]:
+        if not (found := portraits_on(document.scans(page), self.finder)):
+            raise InputError(document.name, "no face found")
+        return found
+
+    def only_portrait(self, document: Document) -> Placed:
+        if document.pages > 1:
+            raise InputError(document.name, f"has {document.pages} pages, and must be one photo")
+        if len(found := self.portraits(document, 1)) > 1:
+            raise InputError(document.name, f"{len(found)} faces found; crop the photo to one")
+        return found[0]
+
+    def _judge(self, face: Face, loaded: Loaded) -> dict[str, Any]:
+        with _ONE_NETWORK_AT_A_TIME:
+            if face.capture and self.recogniser:
+                face = identified(face, self.recogniser, self.finder)
+            judgement, system = loaded.detector.judge(face), loaded.detector.system
+            passes_alone = isinstance(system, DifferentialSystem) and system.passes_alone(face)
+        distance = face.distance_to_capture
+        same_person = None if distance is None else distance < SAME_PERSON_DISTANCE
+        if same_person is False:
+            # A stranger's capture raises any photo's score, so only the photo itself can make it a morph.
+            verdict: Any = "morph" if judgement.verdict == "morph" and not passes_alone else "unsure"
+            judgement = replace(judgement, verdict=verdict, reason="the capture shows a different person")
+        elif face.capture and likeness(face, face.capture) > _SAME_PICTURE:
+            reason = "the capture looks like a copy of the photo, and must be a new picture"
+            judgement = replace(judgement, verdict="unsure", reason=reason)
+        return vars(judgement) | {
+            "face_width": face.width,
+            "same_person": same_person,
+            "detector": loaded.name,
+            "faceward": self._version,
+        }
+
+
+def _as_capture(read: Callable[[Any], Any], source: Source | Document) -> Any:
+    try:
+        return read(source)
+    except InputError as error:
+        raise InputError(error.path, f"the capture {name_of(error.path)}: {error.cause}") from error
+
+
+def load_detector(model: Path | None, device: torch.device, configs: Sequence[str | Path] = ()) -> Detector:
+    if not configs:
+        return Detector.load(model, device)
+    from faceward.training.jobs import Job  # Lightning takes seconds to import
+
+    networks = [getattr(Job(config, 0).build("model"), "network", None) for config in configs]
+    return Detector.load(model, device, [network for network in networks if network is not None])
