@@ -9,7 +9,7 @@ model:
     optimizer: {lr: 2.0e-4, betas: [0.9, 0.99]}
     loss: {ssim: 1.0, mask: 0.3, eyes: 3, mouth: 3, background: 0.1}
     merging: {match_colour: true, feather: 0.05}
-    protected_batches: 500
+    protected_batches: 1600
 data:
   class_path: datamodules.faces.FacePair
   init_args:

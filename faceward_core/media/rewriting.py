@@ -153,8 +153,8 @@ class _Copy:
         """`start` counts from the first frame."""
         self.video.skip_towards(self.first_time + start)
         first = float(self.first_time + start) - _ROUNDING
-        frames = dropwhile(lambda frame: frame.time < first, self.video.frames())
-        frames_within = takewhile(lambda frame: frame.time < first + duration, frames)
+        frames = dropwhile(lambda frame: (frame.time or 0) < first, self.video.frames())
+        frames_within = takewhile(lambda frame: (frame.time or 0) < first + duration, frames)
         if (opening := next(frames_within, None)) is None:
             raise InputError(self.video.path, f"has no frames in the chosen seconds, from {float(start):g} s")
         late = seconds(opening.pts, opening.time_base) - self.video.start

@@ -123,7 +123,7 @@ class Video:
         for stream in self.container.streams:
             if stream.index != index and not self.may_restart:
                 stream.discard = av.stream.Discard.all
-        return (packet for packet in self._demux() if packet.stream.index == index)
+        return (packet for packet in self._demux() if packet.stream and packet.stream.index == index)
 
     def video_packets(self) -> Iterator[av.Packet]:
         """Like `track_packets`, and refuses a file that ends before its header says, or within a packet."""

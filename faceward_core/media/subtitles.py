@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from fractions import Fraction
 from functools import partial
+from typing import Any
 
 import av
 from av.container import OutputContainer
@@ -64,8 +65,10 @@ def _add_converted(
     if codec == "mov_text":
         # MP4 needs the sample description that only the encoder writes.
         stream: av.stream.Stream = output.add_stream("mov_text", time_base=Fraction(1, 1000))
-        source.codec_context.open(strict=False)
-        stream.codec_context.subtitle_header = source.codec_context.subtitle_header  # type: ignore[attr-defined]
+        decoder: Any = source.codec_context
+        decoder.open(strict=False)
+        encoder: Any = stream.codec_context
+        encoder.subtitle_header = decoder.subtitle_header
     else:
         stream = output.add_mux_stream(codec, time_base=Fraction(1, 1000))
     copy_track_tags(source, stream)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from fractions import Fraction
+from typing import Protocol
 
 import av
 import numpy as np
@@ -11,12 +12,21 @@ import numpy as np
 _STEP_BACK, _STEP_AHEAD = 0.1, 10
 
 
-def fraction(value: "Fraction | None") -> Fraction:
-    """PyAV's rationals are `Fraction` or None before version 19, and a class of its own since. Unknown is 0."""
+class Ratio(Protocol):
+    """PyAV's rationals are `Fraction` or None before version 19, and a class of its own since."""
+
+    @property
+    def numerator(self) -> int: ...
+    @property
+    def denominator(self) -> int: ...
+
+
+def fraction(value: Ratio | None) -> Fraction:
+    """Unknown is 0."""
     return Fraction(value.numerator, value.denominator) if value else Fraction(0)
 
 
-def seconds(stamp: int | None, time_base: "Fraction | None") -> Fraction:
+def seconds(stamp: int | None, time_base: Ratio | None) -> Fraction:
     return (stamp or 0) * fraction(time_base)
 
 
@@ -46,7 +56,8 @@ class Timeline:
         self.last: dict[int, Fraction] = {}
 
     def place(self, packet: av.Packet) -> None:
-        if packet.stream.type not in ("video", "audio"):  # too sparse to tell a restart from a pause
+        # Other tracks are too sparse to tell a restart from a pause.
+        if not packet.stream or packet.stream.type not in ("video", "audio"):
             shift(packet, self.newest_offset)
             return
         track = packet.stream.index

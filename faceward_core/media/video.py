@@ -100,9 +100,10 @@ def _timed_frames(path: Path, numbers: Collection[int] | None) -> Iterator[tuple
     with open_video(path) as video:
         first, stop = None, None if numbers is None else max(numbers) + 1
         for number, frame in enumerate(islice(video.frames(), stop)):
-            first = frame.time if first is None else first
+            time = frame.time or 0.0
+            first = time if first is None else first
             if numbers is None or number in numbers:
-                yield frame.time - first, frame
+                yield time - first, frame
 
 
 def read_timed_frames(

@@ -28,6 +28,8 @@ BATCH_FRAMES = 8
 FEATHER = 0.06
 # The canvas has at least this many pixels to each of a crop, or else the picture's own.
 CANVAS_DETAIL = 2.5
+# On a face's first frame, a change has no opposite before it, and shows as a steady one would.
+ONSET = 0.5
 # A repeated frame differs from the first by less than this, after encoding. A face that stands still for longer
 # than so many seconds is no repeat, and needs its flicker.
 REPEAT_LEVELS, LONGEST_REPEAT = 0.5, 0.09
@@ -98,6 +100,8 @@ class Changes:
                 self.footage.path, f"training {self.perturber.method} diverged; try another seed"
             )
         levels = 255 * self._within_sight(faces, frames, changes)
+        if self.sight:
+            levels[[one.frame == self.tracks[n].start for one in batch for n in one.faces]] *= ONSET
         height, width = batch[0].picture.shape[:2]
         return [
             [

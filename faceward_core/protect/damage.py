@@ -39,7 +39,7 @@ class Objective:
     jod: float = 1.0
     flicker: float = 0.25
     variety: float = 1.0
-    dead_zone: float = 1.5
+    dead_zone: float = 2.0
     widths: tuple[float, float] = (90, 450)
 
 

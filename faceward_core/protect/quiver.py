@@ -63,7 +63,7 @@ class QuiverSpec:
     channels: int = 16
     patterns: int = 4
     regions: int = 1
-    holds: tuple[int, ...] = (2, 2, 3)
+    holds: tuple[int, ...] = (2, 2, 2, 2, 3)
     swings: int = 1
     sees_face: bool = True
 

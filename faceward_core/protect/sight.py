@@ -20,7 +20,7 @@ from faceward_core.metrics.jod import FlickerMeter
 
 TICKS_PER_SECOND = 25
 # For each level of epsilon, by this estimate. At 2, they leave the written file 9.55 JOD and a tint of 4.
-JOD_LOSS, TINT = 0.205, 1.95
+JOD_LOSS, TINT = 0.215, 2.3
 # The loss of JOD grows with about this power of a change's size.
 JOD_POWER = 1.8
 RECHECKED = 1.15
@@ -80,7 +80,7 @@ class Faces(NamedTuple):
         """Each face and its change, inside its box."""
         steps = (torch.arange(side, device=changes.device) + 0.5) / side
         places = torch.stack(torch.meshgrid(steps, steps, indexing="xy"), 2)
-        grid = torch.lerp(*self.boxes[:, :, None, None].unbind(1), places)
+        grid = torch.lerp(self.boxes[:, None, :1], self.boxes[:, None, 1:], places)
         both = torch.cat([self.pixels, changes], 1).float()
         return functional.grid_sample(both, grid, padding_mode="border", align_corners=False).chunk(2, 1)
 
