@@ -22,7 +22,7 @@ from faceward_core.media.pixels import resize
 from faceward_core.tables import format_table
 
 OPTIONS = RunOptions()
-FRAMES = 40
+FRAMES = 120
 # With the seconds that are protected.
 CLIPS = {
     "awkward/bright-then-dark.mp4": None,
@@ -45,10 +45,9 @@ def measure(clip: str, output: Path) -> tuple[list[str], np.ndarray]:
     footage = find_faces(source, OPTIONS.finder)
     ranked = sorted(enumerate(footage.tracks), key=lambda pair: -pair[1].prominence)
     excerpts = [
-        Excerpt(footage, Stretch(0, number, frames), [source, output], OPTIONS)
+        Excerpt(footage, Stretch(0, number, track.frames[:FRAMES]), [source, output], OPTIONS)
         for number, track in ranked
-        for frames in dict.fromkeys([track.frames[:FRAMES], track.frames[FRAMES:][-FRAMES:]])
-        if len(frames) >= MIN_FRAMES
+        if len(track.frames) >= MIN_FRAMES
     ]
     jods, tints = zip(*((one.cost.jod, one.cost.tint) for one in excerpts), strict=True)
     before, after = excerpts[0].clips()
@@ -63,4 +62,4 @@ if __name__ == "__main__":
             *(measure(clip, Path(scratch, "safe.mkv")) for clip in sys.argv[1:] or CLIPS), strict=True
         )
     write_photo(Path("paused.png"), np.hstack(pairs))
-    print(format_table(["Clip", "Stretches", "JOD", "Tint"], list(rows)))
+    print(format_table(["Clip", "Tracks", "JOD", "Tint"], list(rows)))

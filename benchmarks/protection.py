@@ -1,6 +1,6 @@
 """The figures in docs/results.md for the default protection, beside OGAN at the same JOD and the controls.
 
-    FACEWARD_DATA=... python benchmarks/protection.py [--forger developer] [quiver ogan tremor CHECKPOINT ...]
+    FACEWARD_DATA=... python benchmarks/protection.py [--forger developer] [quiver tuned ogan tremor CHECKPOINT ...]
 
 Each case is `faceward protect` and then `faceward evaluate`, whose report lands in faceward-benchmark/. A case
 that has its result there is not run again. Compare designs with `--forger developer`, which also takes other people.
@@ -40,6 +40,7 @@ def protected_file(method: str, person: str, jod: float | None = None) -> Path:
         return path
     footage = find_faces(source, OPTIONS.finder)
     recipe = Recipe(checkpoint=method) if method.endswith(".ckpt") else Recipe(method, pretrained=True)
+    recipe = Recipe(preset=method) if method == "tuned" else recipe
     perturber = trained(recipe.plan([source], None, OPTIONS), OPTIONS)
     for _ in range(4):
         write_protected(footage, footage.checked(None), perturber, path, OPTIONS.device)
@@ -109,7 +110,7 @@ if __name__ == "__main__":
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument(
-        "methods", nargs="*", default=["quiver", "ogan"], help="names, YAML files or checkpoints"
+        "methods", nargs="*", default=["quiver", "tuned", "ogan"], help="names, YAML files or checkpoints"
     )
     parser.add_argument("--forger", choices=["judge", "developer"], default="judge")
     options = parser.parse_args()

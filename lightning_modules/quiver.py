@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from datamodules.faces import ProtectedBatch, TrainingBatch
 from faceward_core.devices import full_precision
 from faceward_core.protect.damage import Objective, after_codec, damage, fill_limits, likeness, up_and_down
-from faceward_core.protect.quiver import QuiverGenerator, QuiverSpec
+from faceward_core.protect.quiver import QuiverGenerator, QuiverSpec, shipped_generator
 from faceward_core.protect.sight import Sight, blur
 from faceward_core.swap.network import Merging
 from faceward_core.swap.pretrained import Family, load_surrogate
@@ -29,6 +29,7 @@ class Quiver(Alternating):
     Args:
         epsilon: The budget; 2 stands for 9.55 JOD and a tint of 4.
         generator: The network and its rhythm. Its framing is the swapper's.
+        from_shipped: Go on from the generator that ships, in place of a new one.
         objective: What the generator is trained for.
         rivals: More shipped swappers to train against. They stay as they are.
         protected_batches: How many steps the generator takes, rounded up to whole epochs.
@@ -44,6 +45,7 @@ class Quiver(Alternating):
         self,
         epsilon: float = 2.0,
         generator: QuiverSpec = QuiverSpec(),
+        from_shipped: bool = False,
         objective: Objective = Objective(),
         rivals: tuple[Family, ...] = (),
         protected_batches: int = 2000,
@@ -55,6 +57,10 @@ class Quiver(Alternating):
         super().__init__(**kwargs)
         spec = replace(generator, size=self.framing.size, coverage=self.framing.coverage)
         self.perturber = QuiverGenerator(spec, epsilon, torch.initial_seed())
+        if from_shipped:
+            self.perturber = shipped_generator(epsilon, self.perturber.seed).train()
+            if self.perturber.framing != self.framing:
+                raise ValueError("the shipped generator needs the framing of the pretrained surrogate")
         loaded = [load_surrogate(family) for family in rivals]
         if any(framing.size != self.framing.size for _, framing in loaded):
             raise ValueError("the rivals and the swapper must have one size")
@@ -70,7 +76,7 @@ class Quiver(Alternating):
     def sight(self) -> Sight:
         limits = self.perturber.budget.sight
         assert limits is not None
-        return Sight(limits, self.framing, self.device)
+        return Sight(replace(limits, tint=limits.tint * self.objective.tint_room), self.framing, self.device)
 
     def configure_optimizers(self) -> list[torch.optim.Optimizer]:
         return [super().configure_optimizers(), self.generator_optimizer.build(self.perturber.parameters())]

@@ -5,6 +5,8 @@ model:
   init_args:
     pretrained: surrogate
     rivals: [plain]
+    epsilon: 2.1
+    objective: {tint_room: 1.14}
     iterations: 0
     optimizer: {lr: 2.0e-4, betas: [0.9, 0.99]}
     loss: {ssim: 1.0, mask: 0.3, eyes: 3, mouth: 3, background: 0.1}

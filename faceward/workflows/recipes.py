@@ -23,7 +23,7 @@ DEFAULT_METHOD = "quiver"
 # For a user who brings a swapper to train against, and names no method.
 DEFAULT_TRAINED_METHOD = "tremor"
 DEFAULT_EPSILON = 2.0
-PRESETS = {"draft": "smoke", "standard": "cpu", "paper": "paper"}
+PRESETS = {"draft": "smoke", "standard": "cpu", "tuned": "cpu", "paper": "paper"}
 # Noise at the swappers' own resolution is the kind that hurts them most.
 CONTROLS = {"noise": (RandomNoise, Framing(64)), "edges": (EdgeFlicker, Framing(128))}
 _CONFIG_PREFIXES = {"tremor": "ogan/tremor-", "ogan": "ogan/", "distorting": "ogan/distorting-"}
@@ -71,11 +71,9 @@ class Recipe:
         method = str(self.method or (saved.method or DEFAULT_TRAINED_METHOD if saved else DEFAULT_METHOD))
         if saved and saved.method:
             return self._stored(saved, method)
-        if method == DEFAULT_METHOD:
-            if saved:
-                raise InputError(
-                    saved.path, f"holds a swapper, and {method} trains nothing; choose another method"
-                )
+        if method == DEFAULT_METHOD and saved:
+            raise InputError(saved.path, f"holds a swapper, and {method} has its own; choose another method")
+        if method == DEFAULT_METHOD and self.preset != "tuned":
             return shipped_generator(self.epsilon or DEFAULT_EPSILON, self.seed)
         if method in CONTROLS:
             kind, framing = CONTROLS[method]
@@ -116,6 +114,8 @@ class Recipe:
         return str(self.method).lower().endswith((".yaml", ".yml"))
 
     def _config(self, method: str) -> str:
+        if method == DEFAULT_METHOD:
+            return "quiver/tuned"
         return method if self._is_config else _CONFIG_PREFIXES[method] + PRESETS[self.preset]
 
     def _stored(self, saved: SwapCheckpoint, method: str) -> Perturber:

@@ -30,9 +30,9 @@ FEATHER = 0.06
 CANVAS_DETAIL = 2.5
 # On a face's first frame, a change has no opposite before it, and shows as a steady one would.
 ONSET = 0.5
-# A repeated frame differs from the first by less than this, after encoding. A face that stands still for longer
-# than so many seconds is no repeat, and needs its flicker.
-REPEAT_LEVELS, LONGEST_REPEAT = 0.5, 0.09
+# A repeated frame differs from the first by less than this share of its brightness, after encoding. A face that
+# stands still for longer than so many seconds is no repeat, and needs its flicker.
+REPEAT_SHARE, LONGEST_REPEAT = 0.004, 0.09
 
 
 class _Shown(NamedTuple):
@@ -138,7 +138,10 @@ class _Repeats:
         if (
             time - self.since < LONGEST_REPEAT
             and shown.faces.keys() == self.numbers
-            and all(np.abs(picture[window] - look).mean() < REPEAT_LEVELS for window, look in self.looks)
+            and all(
+                np.abs(picture[window] - look).mean() < REPEAT_SHARE * look.mean()
+                for window, look in self.looks
+            )
         ):
             return True
         self.since, self.numbers, self.looks = time, set(shown.faces), []

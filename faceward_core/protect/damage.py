@@ -33,6 +33,7 @@ class Objective:
         flicker: Its squared change from an up to a down.
         variety: The penalty on patterns that are alike, which a forger could subtract together.
         dead_zone: Changes well below this many levels in a YUV plane count as lost in the upload.
+        tint_room: Training allows this many times the tint, which favours colour over luminance.
         widths: The least and the greatest width, in pixels, at which faces are taken to be shown.
     """
 
@@ -40,6 +41,7 @@ class Objective:
     flicker: float = 0.25
     variety: float = 1.0
     dead_zone: float = 2.0
+    tint_room: float = 1.0
     widths: tuple[float, float] = (90, 450)
 
 

@@ -64,7 +64,7 @@ class QuiverSpec:
     patterns: int = 4
     regions: int = 1
     holds: tuple[int, ...] = (2, 2, 2, 2, 3)
-    swings: int = 1
+    swings: int = 2
     sees_face: bool = True
 
     def __post_init__(self) -> None:

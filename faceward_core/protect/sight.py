@@ -20,7 +20,7 @@ from faceward_core.metrics.jod import FlickerMeter
 
 TICKS_PER_SECOND = 25
 # For each level of epsilon, by this estimate. At 2, they leave the written file 9.55 JOD and a tint of 4.
-JOD_LOSS, TINT = 0.215, 2.3
+JOD_LOSS, TINT = 0.205, 1.92
 # The loss of JOD grows with about this power of a change's size.
 JOD_POWER = 1.8
 RECHECKED = 1.15

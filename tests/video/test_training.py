@@ -32,7 +32,7 @@ SHORTER = {
     "OGAN": ["--model.epochs=1", "--model.generator_width=0.03"],
     "Distorting": ["--model.steps=2"],
     "Tremor": ["--model.protected_batches=2"],
-    "Quiver": ["--model.protected_batches=2", "--model.rivals=[]"],
+    "Quiver": ["--model.protected_batches=2", "--model.rivals=[]", "--model.from_shipped=false"],
 }
 
 

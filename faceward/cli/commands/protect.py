@@ -45,9 +45,10 @@ def add_parser(commands: Commands) -> None:
     )
     parser.add_argument(
         "--preset",
-        choices=["draft", "standard", "paper"],
+        choices=["draft", "standard", "tuned", "paper"],
         default="standard",
-        help="for training: draft takes seconds and protects little; standard takes minutes; paper needs a GPU",
+        help="tuned trains quiver on this video, for a stronger result. For the other methods, draft takes "
+        "seconds and protects little, standard takes minutes, and paper needs a GPU",
     )
     parser.add_argument(
         "--footage", nargs="+", default=[], metavar="PATH", help="more video of the same person, for training"
