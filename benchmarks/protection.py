@@ -54,13 +54,14 @@ def protected_file(method: str, person: str, jod: float | None = None) -> Path:
 
 
 def result_of(method: str, person: str, forger: str, first: Result | None = None) -> Result:
-    """The first method's case has the controls, and sets the JOD of the others'."""
+    """The first method meets every route, trick and control, and sets the JOD. The others meet the upload."""
     folder = Path("faceward-benchmark", forger, Path(method).stem, clip_of(person).stem)
     if not (folder / "result.json").exists():
         protected = protected_file(method, person, first and first["source_visibility"]["jod"])
         track = find_faces(clip_of(person), OPTIONS.finder).most_prominent()
         trial = Trial(architectures=[forger], routes=ROUTES, forgers=["trained"], track=track)
-        evaluate(clip_of(person), protected, folder, replace(trial, controls=()) if first else trial, OPTIONS)
+        trial = replace(trial, routes=(), controls=(), tricks=()) if first else trial
+        evaluate(clip_of(person), protected, folder, trial, OPTIONS)
     return json.loads((folder / "result.json").read_bytes())
 
 
@@ -70,25 +71,26 @@ def net(result: Result, route: str, video: str = "protected") -> float:
 
 
 def print_tables(results: dict[str, dict[str, Result]]) -> None:
-    def means(figure: Callable[[Result], float]) -> list[str]:
-        return [f"{fmean(map(figure, cases.values())):z.2f}" for cases in results.values()]
+    method, cases = next(iter(results.items()))
+    videos = {method: "protected", "noise": "noise", "edges": "edges"}
 
-    first = next(iter(results.values())).values()
+    def mean(figure: Callable[..., float], *arguments: str) -> float:
+        return fmean(figure(one, *arguments) for one in cases.values())
+
     rows = [
-        [route_name(route), *means(lambda one, route=route: net(one, route))]
-        + [f"{fmean(net(one, route, control) for one in first):z.2f}" for control in ("noise", "edges")]
+        [route_name(route), *(f"{mean(net, route, video):z.2f}" for video in videos.values())]
         for route in ROUTES
     ]
-    print(format_table(["Route", *results, "noise", "edges"], rows), end="\n\n")
+    print(format_table(["Route", *videos], rows), end="\n\n")
     rows = [
         [
             trick.description,
-            *means(lambda one, name=name: one["tricks"][name]["damage"]["net_s_tmp"]),
-            f"{fmean(one['tricks'][name]['mouth_kept'] for one in first):.0%}",
+            f"{mean(lambda one, name: one['tricks'][name]['damage']['net_s_tmp'], name):z.2f}",
+            f"{mean(lambda one, name: one['tricks'][name]['mouth_kept'], name):.0%}",
         ]
         for name, trick in TRICKS.items()
     ]
-    print(format_table(["Trick", *results, "Mouth movement kept"], rows), end="\n\n")
+    print(format_table(["Trick", method, "Mouth movement kept"], rows), end="\n\n")
     columns: dict[str, Callable[[Result], float]] = {
         "Net S_tmp": lambda one: one["net_s_tmp"],
         "JOD of source": lambda one: one["source_visibility"]["jod"],

@@ -2,13 +2,11 @@
 
 import json
 import re
-import shutil
 from pathlib import Path
 
 import pytest
 import torch
 from kornia.filters import gaussian_blur2d
-from playwright.sync_api import sync_playwright
 from safetensors.torch import load_file
 from videos import face_video, ffmpeg, two_people
 
@@ -244,26 +242,18 @@ def test_tint_sees_a_broad_cast_and_not_fine_noise():
     assert tint((skin + 6 * signs).byte(), skin.byte()) < 2 < 6 < tint((skin + cast).byte(), skin.byte())
 
 
-def test_the_demo_page_plays_in_a_browser_with_no_network(faceward, tmp_path):
+def test_the_demo_page_plays_in_a_browser_with_no_network(faceward, open_page, tmp_path):
     assert faceward("demo", "-o", tmp_path, "--preset=draft", "--finder=box").code == 0
-    browser_path = shutil.which("chromium") or shutil.which("google-chrome") or pytest.skip("needs Chromium")
-    with sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-component-update"]
-        page = playwright.chromium.launch(executable_path=browser_path, args=quiet).new_page(offline=True)
-        faults = []
-        page.on("pageerror", faults.append)
-        page.on("requestfailed", faults.append)
-        page.goto((tmp_path / "report.html").as_uri())
-        page.wait_for_function("film.currentTime > 0.2")
-        assert page.evaluate("film.videoWidth / film.videoHeight") == pytest.approx(3.6, abs=0.4)
-        page.click("#forward")
-        paused = page.evaluate("film.currentTime")
-        page.click("#forward")
-        assert page.evaluate("film.paused") and (
-            page.evaluate("film.currentTime") - paused
-        ) % 2 == pytest.approx(0.04, abs=0.001)
-        assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 7
-        assert page.inner_text("#verdict") and not faults
+    page = open_page(tmp_path / "report.html")
+    page.wait_for_function("film.currentTime > 0.2")
+    assert page.evaluate("film.videoWidth / film.videoHeight") == pytest.approx(3.6, abs=0.4)
+    page.click("#forward")
+    paused = page.evaluate("film.currentTime")
+    page.click("#forward")
+    assert page.evaluate("film.paused")
+    assert (page.evaluate("film.currentTime") - paused) % 2 == pytest.approx(0.04, abs=0.001)
+    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 7
+    assert page.inner_text("#verdict")
 
 
 def test_a_study_runs_single_cells_resumes_and_refuses_other_settings(faceward, tmp_path):
@@ -293,6 +283,8 @@ def test_a_study_runs_single_cells_resumes_and_refuses_other_settings(faceward, 
     assert "other settings" in faceward(*command).err
 
 
-@pytest.mark.parametrize("name", ["study/cpu", "study/paper"])
+@pytest.mark.parametrize("name", ["cpu", "paper", "grid", "wild"])
 def test_shipped_studies_list_their_cells(name, faceward):
-    assert {"dfl-h128_C_ogan", "realface_B_excluded"} < set(faceward("study", name, "--list", "--json").json)
+    first, last = ("judge", "developer") if name in ("grid", "wild") else ("dfl-h128", "realface")
+    cells = faceward("study", f"study/{name}", "--list", "--json").json
+    assert {f"{first}_C_ogan", f"{last}_B_excluded"} < set(cells)

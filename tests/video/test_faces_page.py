@@ -1,10 +1,7 @@
 """Seeing and repairing who is protected: the summary, the page, excerpts and added faces."""
 
-import shutil
-
 import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
 from videos import face_video, ffmpeg, pictures, rms, streams, two_people
 
 from faceward_core.media.video import is_protected
@@ -45,27 +42,21 @@ def test_a_head_in_profile_is_counted_apart(yunet_file, data_folder, faceward):
     assert [bool(person["turned_times"]) for person in people] == [False, True]
 
 
-def test_a_box_dragged_on_the_page_adds_that_face(pair, faceward, tmp_path):
+def test_a_box_dragged_on_the_page_adds_that_face(pair, faceward, open_page):
     assert faceward("faces", pair, "-o", "page.html").code == 0
-    browser_path = shutil.which("chromium") or shutil.which("google-chrome") or pytest.skip("needs Chromium")
-    with sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-component-update"]
-        page = playwright.chromium.launch(executable_path=browser_path, args=quiet).new_page(offline=True)
-        faults = []
-        page.on("pageerror", faults.append)
-        page.goto((tmp_path / "page.html").as_uri())
-        page.wait_for_function("film.readyState >= 2")
-        assert (page.inner_text("h1"), page.locator(".person img").count()) == ("Faces in <b>two.mp4", 2)
-        line = page.locator(".line").first
-        line.click(position={"x": line.bounding_box()["width"] * 0.22, "y": 5})
-        page.click("#forward")
-        x, y = (page.locator("#film").bounding_box()[axis] for axis in "xy")
-        page.mouse.move(x + 330, y + 60)
-        page.mouse.down()
-        page.mouse.move(x + 440, y + 200)
-        page.mouse.up()
-        repair = page.inner_text("#repair")
-    assert (repair, faults) == ("--add-face 0.240:330,60,440,200", [])
+    page = open_page("page.html")
+    page.wait_for_function("film.readyState >= 2")
+    assert (page.inner_text("h1"), page.locator(".person img").count()) == ("Faces in <b>two.mp4", 2)
+    line = page.locator(".line").first
+    line.click(position={"x": line.bounding_box()["width"] * 0.22, "y": 5})
+    page.click("#forward")
+    x, y = (page.locator("#film").bounding_box()[axis] for axis in "xy")
+    page.mouse.move(x + 330, y + 60)
+    page.mouse.down()
+    page.mouse.move(x + 440, y + 200)
+    page.mouse.up()
+    repair = page.inner_text("#repair")
+    assert repair == "--add-face 0.240:330,60,440,200"
     tracks = faceward("faces", pair, "--person=1", *repair.split(), "--json").json["tracks"]
     assert [track["protected"] for track in tracks[:2]] == [True, True]
 

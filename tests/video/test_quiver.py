@@ -1,5 +1,7 @@
 """The default protection: what a viewer sees of it in the written file, and what a forger can know of it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -14,7 +16,7 @@ from faceward.workflows.stretches import cut_excerpts
 from faceward_core.media import rewriting
 from faceward_core.metrics.colour import colour_distance
 from faceward_core.metrics.jod import FlickerMeter, JodMeter
-from faceward_core.protect.quiver import SHIPPED
+from faceward_core.protect.quiver import SHIPPED, shipped_generator
 
 FACE = np.s_[:, 85:175, 85:175]
 CPU = torch.device("cpu")
@@ -132,3 +134,19 @@ def test_one_picture_predicts_the_jod_of_its_flicker(rate, hold, hue):
     video = picture.expand(len(signs), -1, -1, -1)
     measured = 10 - JodMeter(video, rate, CPU, 0.25)(video + signs.view(-1, 1, 1, 1) * change)
     assert FlickerMeter(signs, rate, CPU)(picture, change, 0.25).item() == pytest.approx(measured, rel=0.15)
+
+
+def test_the_tuned_preset_goes_on_from_the_shipped_generator(faceward, tmp_path, monkeypatch):
+    fitted, fitted_model = [], jobs.fitted_model
+
+    def briefly(job, *rest):
+        short = {"iterations": 2, "protected_batches": 2}
+        fitted.append(fitted_model(replace(job, model=job.model | short), *rest))
+        return fitted[0]
+
+    monkeypatch.setattr(jobs, "fitted_model", briefly)
+    source = face_video(tmp_path / "in.mp4")
+    result = faceward("protect", source, "-o", tmp_path / "out.mp4", "--preset=tuned", "--json").json
+    assert (result["method"], result["notices"]) == ("quiver", [])
+    tuned, shipped = (one.network.head.weight.cpu() for one in (fitted[0].perturber, shipped_generator(2, 0)))
+    assert 0 < (tuned - shipped).norm() < 0.05 * shipped.norm()
