@@ -39,8 +39,8 @@ def protected_file(method: str, person: str, jod: float | None = None) -> Path:
     if (path := Path("faceward-benchmark", "protected", stem, source.name)).exists():
         return path
     footage = find_faces(source, OPTIONS.finder)
-    recipe = Recipe(checkpoint=method) if method.endswith(".ckpt") else Recipe(method, pretrained=True)
-    recipe = Recipe(preset=method) if method == "tuned" else recipe
+    kind = "checkpoint" if method.endswith(".ckpt") else "preset" if method == "tuned" else "method"
+    recipe = Recipe(**{kind: method}, pretrained=True)
     perturber = trained(recipe.plan([source], None, OPTIONS), OPTIONS)
     for _ in range(4):
         write_protected(footage, footage.checked(None), perturber, path, OPTIONS.device)

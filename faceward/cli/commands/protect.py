@@ -47,7 +47,7 @@ def add_parser(commands: Commands) -> None:
         "--preset",
         choices=["draft", "standard", "tuned", "paper"],
         default="standard",
-        help="tuned trains quiver on this video, for a stronger result. For the other methods, draft takes "
+        help="tuned trains quiver on this video, which is often stronger. For the other methods, draft takes "
         "seconds and protects little, standard takes minutes, and paper needs a GPU",
     )
     parser.add_argument(
