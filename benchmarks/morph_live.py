@@ -12,9 +12,9 @@ from functools import cache
 from pathlib import Path
 
 import torch
+from morph_verdicts import cells
 
 from faceward_core.faces.identity import SAME_PERSON_DISTANCE, find_recogniser
-from faceward_core.metrics.biometric import ErrorCurve
 from faceward_core.morph.captures import with_captures
 from faceward_core.morph.datasets import read_dataset
 from faceward_core.morph.detector import SHIPPED_DIFFERENTIAL, Detector
@@ -28,18 +28,6 @@ CASES = [
     ("congress", [], "congress-again"),
     ("diffusion", [], "photos/smiling_front"),
 ]
-
-
-def cells(judgements, is_morph):
-    eer = ErrorCurve.of([one.score for one in judgements], is_morph).eer
-    groups = [
-        [one.verdict for one, label in zip(judgements, is_morph, strict=True) if label == kind]
-        for kind in (0, 1)
-    ]
-    counts = (
-        " / ".join(str(group.count(name)) for name in ("bona_fide", "unsure", "morph")) for group in groups
-    )
-    return [f"{100 * eer:.1f}", *counts]
 
 
 if __name__ == "__main__":

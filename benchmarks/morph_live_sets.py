@@ -11,13 +11,13 @@ Both classes of a test set get one face width and one JPEG quality.
 """
 
 import argparse
-import os
 from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 import torch
 from morph_sets import save_passport, spliced_morph
+from morph_splits import congress_parts, write_people
 
 from faceward_core.media.photos import find_photos, read_photo, write_photo
 from faceward_core.media.pixels import rescale, resize
@@ -27,16 +27,12 @@ from faceward_core.morph.faces import read_face
 from faceward_core.morph.making.framing import head, read_framed
 from faceward_core.morph.reader import FaceReader
 from faceward_core.morph.samples import without
-from faceward_core.morph.spreadsheets import write_csv
 
 
 def split_congress(data, out):
-    again = sorted({sample.people[0] for sample in read_dataset([data / "congress-again"])})
-    samples = read_dataset([data / "congress"])
-    training = without(samples, again[::2])
-    rows = [(os.path.relpath(one.path, out), "bona_fide", one.people[0]) for one in training]
-    write_csv(out / "training.csv", ["path", "label", "people"], rows)
-    return [sample for sample in samples if sample not in training]
+    training, calibration, tested = congress_parts(data)
+    write_people(out / "training.csv", sorted(training + calibration, key=lambda one: one.path))
+    return tested
 
 
 def make_congress_set(samples, out):

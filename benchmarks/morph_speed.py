@@ -1,19 +1,22 @@
-"""Time LBP against scikit-image's, and `detect` for a photo once the detector is loaded.
+"""Time LBP against scikit-image's, and `detect` beside an earlier release, as on a CPU without bfloat16.
 
-python benchmarks/morph_speed.py FOLDER_OF_PORTRAITS...
+    python benchmarks/morph_speed.py FOLDER_OF_PORTRAITS [RELEASE]
+
+RELEASE holds a checkout. Each figure is from whole commands: one photo, and the time that 20 more add.
 """
 
+import os
 import sys
 import time
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-import torch
+from evaluate_speed import AVX2, WITHOUT_BFLOAT16
 from skimage.data import camera
 from skimage.feature import local_binary_pattern
+from speed import timed_command
 
-from faceward.workflows.examiner import Examiner
 from faceward_core.media.photos import find_photos
 from faceward_core.morph.lbp import PATTERNS, lbp_labels
 
@@ -39,7 +42,12 @@ if __name__ == "__main__":
         )
         own = median_seconds([partial(lbp_labels, grey, pattern)] * 20)
         print(f"LBP {pattern.name}: {1000 * own:.2f} ms, {peer / own:.1f} times as fast as scikit-image")
-    examiner = Examiner(device="cpu")
-    for folder in sys.argv[1:]:
-        seconds = median_seconds(partial(examiner.judge, path) for path in find_photos(Path(folder))[:21])
-        print(f"detect, {folder}: {seconds:.3f} s a photo on {torch.get_num_threads()} threads")
+    photos = find_photos(Path(sys.argv[1]))[:21]
+    for checkout in (Path(__file__).absolute().parents[1], *sys.argv[2:]):
+        os.environ |= AVX2 | {"PYTHONPATH": str(checkout), "OMP_NUM_THREADS": "1"}
+        command = [sys.executable, "-P", "-c", WITHOUT_BFLOAT16, "detect", "--device=cpu"]
+        # The first run fills the disk's cache.
+        _, one, many = (timed_command(*command, *photos[:count])["seconds"] for count in (1, 1, len(photos)))
+        print(
+            f"detect, {checkout}: {one:.1f} s for one photo, {(many - one) / (len(photos) - 1):.2f} s for each more"
+        )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,18 +11,19 @@ from torch import Tensor
 
 from datamodules.augmentation import Augmentation
 from datamodules.base import Draw, FaceCrops, Reader
-from faceward_core.errors import InputError
+from faceward_core.errors import InputError, UsageError
 from faceward_core.files import as_paths, file_digest
 from faceward_core.media.photos import PHOTO_SUFFIXES, expand_folders
 from faceward_core.morph.backbones import as_pictures, stacked_crops
 from faceward_core.morph.calibration import Calibration
 from faceward_core.morph.datasets import PeopleBy, read_dataset
-from faceward_core.morph.detector import Card
+from faceward_core.morph.detector import Card, Detector
 from faceward_core.morph.faces import Face, LabelledFaces
-from faceward_core.morph.making.pool import Pool, at_most, simulate_sittings
+from faceward_core.morph.making.pool import Generators, Pool, at_most, simulate_sittings
 from faceward_core.morph.making.synthesis import SITTING_LABELS, SittingSimulator
 from faceward_core.morph.reader import FaceReader
 from faceward_core.morph.samples import Sample, has_both_classes, people_in, split, without
+from faceward_core.morph.systems.default import DefaultNetwork, DefaultSystem
 from faceward_core.progress import tell
 
 # Resampling blurs the traces of a morph and a warp imitates them, so by default pictures do not move.
@@ -207,18 +209,43 @@ class Sittings(Portraits):
         sittings: Groups of two bona fide photos and two morphs to train on. A tenth as many validate.
         batch_size: Sittings, for all devices together.
         augmentation: For training. A morph and its host get the same.
+        generators: What draws generated faces for the sittings; by default nothing.
+        apart: Give each folder or manifest the same number of sittings, and never morph across them.
+        start_from: A detector of the default system, whose training goes on.
     """
 
     pool: Pool
     simulation = staticmethod(SittingSimulator.sitting)
 
     def __init__(
-        self, sittings: int = 4000, batch_size: int = 8, augmentation: Augmentation = MIRROR, **kwargs: Any
+        self,
+        sittings: int = 4000,
+        batch_size: int = 8,
+        augmentation: Augmentation = MIRROR,
+        generators: Generators = Generators(),
+        apart: bool = False,
+        start_from: str | None = None,
+        **kwargs: Any,
     ) -> None:
         super().__init__(batch_size=batch_size, augmentation=augmentation, **kwargs)
         if not 2 <= sittings <= 100_000:
             raise ValueError("sittings must be between 2 and 100000")
-        self.sittings = sittings
+        self.sittings, self.generators = sittings, generators
+        self.apart, self.start_file = apart, Path(start_from) if start_from else None
+        if self.start_file:
+            detector = Detector.load(self.start_file, torch.device("cpu"))
+            if not isinstance(detector.system, DefaultSystem):
+                raise InputError(self.start_file, "is not a detector of the default system")
+            self.start, self.start_card = detector.system, detector.card
+            self.pretrained_on = frozenset(detector.card.training_people)
+
+    def copy_start_to(self, network: DefaultNetwork) -> None:
+        if (spec := self.start.network.probe.spec) != network.probe.spec:
+            raise UsageError(f"{self.start_file} has {spec}; give the model those `features`")
+        network.load_state_dict(self.start.network.state_dict())
+
+    def fingerprint(self) -> dict[str, Any]:
+        return super().fingerprint() | {"start_from": self.start_file and file_digest(self.start_file)}
 
     def setup(self, stage: str) -> None:
         super().setup(stage)
@@ -265,4 +292,12 @@ class Sittings(Portraits):
 
     def _simulate(self, samples: Sequence[Sample], count: int, side: int, purpose: str) -> Pool:
         seed, description = 2 * self.split_seed + side, f"Simulating photos to {purpose}"
-        return simulate_sittings(samples, self.face_reader, count, seed, description, self.simulation)
+        device = self.trainer.strategy.root_device if self.trainer else torch.device("cpu")
+        sets = [samples]
+        if self.apart:
+            listed = (set(read_dataset([path], (), self.people_by)) for path in self.sets[side][0])
+            parts = ([one for one in samples if one in part] for part in listed)
+            sets = [part for part in parts if self._suffices(part)] or sets
+        return simulate_sittings(
+            sets, self.face_reader, count, seed, description, self.simulation, self.generators, device
+        )

@@ -2,23 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from datamodules.base import Draw
 from datamodules.portraits import Sittings
-from faceward_core.errors import InputError, UsageError
-from faceward_core.files import file_digest
+from faceward_core.errors import UsageError
 from faceward_core.morph.captures import needed_recogniser
-from faceward_core.morph.detector import SHIPPED, Detector
+from faceward_core.morph.detector import SHIPPED
 from faceward_core.morph.faces import Face, LabelledFaces
 from faceward_core.morph.making.pool import Pool
 from faceward_core.morph.making.synthesis import VISIT_LABELS, SittingSimulator
 from faceward_core.morph.samples import Sample
-from faceward_core.morph.systems.default import DefaultSystem
 from faceward_core.progress import steps
 
 # Their features are held in memory, at about 1.5 MB a visit.
@@ -41,21 +37,16 @@ class Visits(Sittings):
     def __init__(
         self, sittings: int = 360, single_photo: str | None = None, recogniser: bool = False, **kwargs: Any
     ) -> None:
-        super().__init__(sittings=sittings, **kwargs)
+        super().__init__(sittings=sittings, start_from=single_photo or str(SHIPPED), **kwargs)
         if sittings > MAX_VISITS:
             raise ValueError(f"sittings must be at most {MAX_VISITS}")
-        self.single_photo_file = Path(single_photo or SHIPPED)
-        detector = Detector.load(self.single_photo_file, torch.device("cpu"))
-        if not isinstance(detector.system, DefaultSystem):
-            raise InputError(self.single_photo_file, "is not a detector of the default system")
-        self.single_photo, self.pretrained_on = detector.system, frozenset(detector.card.training_people)
-        calibration = detector.card.calibration
+        calibration = self.start_card.calibration
         self.passes_below = calibration.raw_score(calibration.bands[-1].bona_fide_below)
         if recogniser:
             self.face_reader.recogniser = needed_recogniser(self.face_reader.face_models)
 
     def fingerprint(self) -> dict[str, Any]:
-        return super().fingerprint() | {"single_photo": file_digest(self.single_photo_file)}
+        return super().fingerprint() | {"single_photo": None}
 
     def setup(self, stage: str) -> None:
         if stage == "predict":

@@ -35,12 +35,7 @@ class DifferentialDetector(ClosedFormDetector):
     def fit_in_closed_form(self, examples: LabelledFaces) -> None:
         if not isinstance(data := self.data, Visits):
             raise UsageError("DifferentialDetector needs Visits as its data")
-        finished = data.single_photo.network
-        if finished.probe.spec != self.network.single.probe.spec:
-            raise UsageError(
-                f"{data.single_photo_file} has {finished.probe.spec}; give the model those `features`"
-            )
-        self.network.single.load_state_dict(finished.state_dict())
+        data.copy_start_to(self.network.single)
         self.network.passes_below.fill_(data.passes_below)
         self.system().fit(examples)
         self.train()

@@ -12,7 +12,7 @@ from torch.nn import functional
 from callbacks.calibration import Calibrate, ExportDetector
 from callbacks.error_rates import ErrorRates
 from callbacks.predictions import WriteScores
-from datamodules.portraits import Portraits
+from datamodules.portraits import Portraits, Sittings
 from faceward_core.devices import full_precision
 from faceward_core.errors import UsageError
 from faceward_core.morph.backbones import share_batch_norm
@@ -22,7 +22,12 @@ from faceward_core.morph.systems.branches import FeatureSpec, cut_patches, patch
 from faceward_core.morph.systems.cnn import Classifier, NetworkSystem, logits
 from faceward_core.morph.systems.default import DefaultNetwork, DefaultSystem
 from faceward_core.morph.systems.interface import System
-from faceward_core.morph.systems.linear import LinearSystem, feature_count, feature_extractor
+from faceward_core.morph.systems.linear import (
+    RESAMPLED_FOURIER,
+    LinearSystem,
+    feature_count,
+    feature_extractor,
+)
 from faceward_core.plugins import to_plain
 from lightning_modules.base import BaseModule
 
@@ -172,6 +177,8 @@ class DefaultDetector(DetectorModule):
         return DefaultSystem(self.network, self.device)
 
     def fit_in_closed_form(self, examples: LabelledFaces) -> None:
+        if isinstance(data := self.data, Sittings) and data.start_file:
+            data.copy_start_to(self.network)
         with full_precision(self.device):
             self.network.probe.fit(examples)
 
@@ -212,12 +219,17 @@ class LinearDetector(ClosedFormDetector):
     """Linear discriminant analysis of handcrafted features.
 
     Args:
-        features: `fourier`, `lbp` or `lbp:PATTERN`.
+        features: `fourier`, `lbp` or `lbp:PATTERN`; for Sittings, `fourier:resampled` in place of the first.
     """
 
     def __init__(self, features: str = "lbp", **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.system_name, self.network = features, nn.Linear(feature_count(features), 1)
+
+    def setup(self, stage: str) -> None:
+        if stage == "fit" and self.system_name == "fourier" and isinstance(self.data, Sittings):
+            raise UsageError(f"sittings are resampled, so the features must be {RESAMPLED_FOURIER}")
+        super().setup(stage)
 
     def system(self) -> System:
         weights, bias = (values.detach().cpu().double().numpy() for values in self.network.parameters())

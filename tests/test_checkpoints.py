@@ -172,7 +172,7 @@ def test_version_1_runs_resume_predict_and_protect(train, faceward):
 
 @pytest.mark.parametrize("name", ["lbp", "cnn", "shipped"])
 def test_version_1_detectors_give_the_scores_that_they_gave(name, faceward):
-    model = [] if name == "shipped" else ["--model", VERSION_1 / f"{name}.safetensors"]
+    model = ["--model", VERSION_1 / f"{name}.safetensors"]
     (finding,) = faceward(
         "detect", get_sample_data("grace_hopper.jpg", asfileobj=False), *model, "--json"
     ).json

@@ -80,7 +80,8 @@ class Job:
         model = self.settings.model.as_dict()
         if given := model.get("init_args", {}).get("swapper_checkpoint"):
             model["init_args"]["swapper_checkpoint"] = file_digest(Path(given))
-        if family := model.get("init_args", {}).get("pretrained"):
+        # A swapper's is the name of a shipped file; a detector's is only true or false.
+        if isinstance(family := model.get("init_args", {}).get("pretrained"), str) and family:
             model["init_args"]["pretrained"] = file_digest(pretrained_file(family))
         data = [self.settings.data.class_path, self.build("data").fingerprint()]
         return cache_key(self.seed, model, data, self.learning, self.validate)

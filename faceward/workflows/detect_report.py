@@ -10,7 +10,6 @@ from faceward_core.media.documents import Document, open_document
 from faceward_core.morph.faces import Face
 from faceward_core.morph.findings import VERDICTS, Finding, totals
 from faceward_core.progress import steps, tell
-from faceward_core.report.page import render
 
 # The page holds its pictures, about 200 kB a case, and a browser is slow to sort a longer table.
 MAX_CASES, MAX_LISTED = 100, 5000
@@ -38,6 +37,7 @@ def write_report(
 ) -> None:
     """`paths` has the file for each name in the findings."""
     from faceward_core.report.morph_evidence import MAP_LEVELS, Evidence, evidence_for
+    from faceward_core.report.page import render
 
     def unchanged(name: str, sha256: str | None) -> Document:
         if (document := open_document(paths[name])).sha256 != sha256:

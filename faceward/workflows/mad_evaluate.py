@@ -74,7 +74,7 @@ class EvaluationSettings:
     datasets: dict[str, DatasetSettings]
     systems: list[str | PluggedSystem] = field(default_factory=lambda: ["fourier", "lbp:all", "shipped"])
     protocol: Literal["disjoint", "paper"] = "disjoint"
-    fusion: FusionSettings | None = None
+    fusion: FusionSettings | Literal[False] | None = None
     cnn: CnnTraining = field(default_factory=CnnTraining)
     output: Path = Path("faceward-mad")
     seed: int = 0
@@ -100,6 +100,8 @@ class EvaluationSettings:
 
     def fusion_plan(self) -> FusionSettings | None:
         """By default the first set trains and the second calibrates, if that leaves one to test on."""
+        if self.fusion is False:
+            return None
         names = self.training_sets[:2]
         return self.fusion or (FusionSettings(*names) if len(names) == 2 < len(self.datasets) else None)  # type: ignore[arg-type]
 

@@ -21,7 +21,7 @@ from faceward_core.morph.detector import Card, Detector, is_detector, score_and_
 from faceward_core.morph.manifest import MANIFEST_NAME
 from faceward_core.morph.reader import FaceReader
 from faceward_core.morph.systems.differential import DifferentialSystem
-from faceward_core.morph.systems.linear import feature_extractor
+from faceward_core.morph.systems.linear import RESAMPLED_FOURIER, feature_extractor
 from faceward_core.plugins import to_plain
 
 MIN_PEOPLE = 8
@@ -95,9 +95,10 @@ def _train(options: FitOptions, data: dict[str, Any], has_morphs: bool, device: 
         config = CnnTraining().config(setting)
     elif config is None:
         feature_extractor(options.system)
+        features = RESAMPLED_FOURIER if kind == "fourier" and not has_morphs else options.system
         model = {"class_path": "lightning_modules.morph_detector.LinearDetector"}
         config = {
-            "model": model | {"init_args": {"features": options.system}},
+            "model": model | {"init_args": {"features": features}},
             "data": {"class_path": f"datamodules.portraits.{'Portraits' if has_morphs else 'Sittings'}"},
         }
     job = Job(config, options.seed, _given(options, "bscer", "macer"), data, validate=True)

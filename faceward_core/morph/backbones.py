@@ -4,17 +4,15 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-import timm
 import torch
-from timm.layers import convert_sync_batchnorm
 from torch import Tensor, distributed, nn
-from torch.distributed.nn.functional import all_gather
 
 from faceward_core.errors import InputError, UsageError
 from faceward_core.morph.faces import Face
 
 DINOV2 = {size: f"vit_{size}_patch14_dinov2.lvd142m" for size in ("small", "base")}
 CROP_SIZE = 224
+_IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 # A detector's thresholds hold for these exact weights.
 REVISIONS = {
     DINOV2["base"]: "4685c99dabffe5affac90bd99dbffd25801ae58d",
@@ -27,28 +25,33 @@ REVISIONS = {
 
 
 def check_architecture(name: str) -> None:
+    import timm  # takes seconds, and `detect` does without it
+
     # timm also takes folders and addresses as names, and a model file must not be able to choose those.
     if ":" in name or not timm.is_model(name):
         raise UsageError(f"timm has no architecture {name!r}")
 
 
 def make_backbone(name: str, pretrained: bool = True, **options: Any) -> Any:
+    import timm
+
     check_architecture(name)
     if name in REVISIONS:
         options["pretrained_cfg_overlay"] = {"hf_hub_id": f"timm/{name}@{REVISIONS[name]}"}
     try:
         return timm.create_model(name, pretrained=pretrained, **options)
     except (OSError, RuntimeError) as error:
-        cause = "could not be downloaded; without a network, copy it into the Hugging Face cache (HF_HOME)"
-        raise InputError(f"huggingface.co/timm/{name}", cause) from error
+        raise not_downloaded(name) from error
+
+
+def not_downloaded(name: str) -> InputError:
+    cause = "could not be downloaded; without a network, copy it into the Hugging Face cache (HF_HOME)"
+    return InputError(f"huggingface.co/timm/{name}", cause)
 
 
 def imagenet_normalised(pictures: Tensor) -> Tensor:
     """From (N, 3, height, width) in 0..1."""
-    mean, deviation = (
-        torch.tensor(values, device=pictures.device).view(3, 1, 1)
-        for values in (timm.data.IMAGENET_DEFAULT_MEAN, timm.data.IMAGENET_DEFAULT_STD)
-    )
+    mean, deviation = torch.tensor(_IMAGENET).to(pictures.device).view(2, 3, 1, 1)
     return (pictures - mean) / deviation
 
 
@@ -64,6 +67,8 @@ def as_pictures(crops: Tensor) -> Tensor:
 def share_batch_norm(network: nn.Module, device: torch.device) -> nn.Module:
     """Normalise over the batches of all processes. Otherwise, replicas keep different statistics."""
     if device.type == "cuda":
+        from timm.layers import convert_sync_batchnorm
+
         return convert_sync_batchnorm(network)
     # SyncBatchNorm refuses a CPU, so there each layer is shown the whole batch and gives back its own rows.
     for layer in network.modules():
@@ -74,6 +79,8 @@ def share_batch_norm(network: nn.Module, device: torch.device) -> nn.Module:
 
 
 def _gather(layer: nn.Module, inputs: tuple[Tensor, ...]) -> Tensor:
+    from torch.distributed.nn.functional import all_gather
+
     return torch.cat(all_gather(inputs[0].contiguous())) if layer.training else inputs[0]
 
 

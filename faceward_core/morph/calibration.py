@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
@@ -22,9 +22,8 @@ _COARSEST_JPEG_STEP = 100
 _LEAST_VISIBLE = 0.85
 # Dots that were compressed or resampled have many shades again, but neighbours still differ by this much.
 _FEW_SHADES, _DOTTED_STEP = 16, 30
-# Morphs are more ordinary than real faces, so whatever is unfamiliar scores low: by about this much for each
-# unit of novelty, on the other cameras at hand. Allowing for it never accuses anyone; it only withholds a pass.
-_FALL_PER_NOVELTY = 30.0
+DIGITS = 3
+"""Scores and thresholds are compared as they are printed."""
 # What a measure below and above its calibrated range says of the photo.
 _COMPLAINTS = {
     "brightness": ("darker", "brighter"),
@@ -33,6 +32,7 @@ _COMPLAINTS = {
 }
 # How far past each end of its range a measure may go. Blur makes real faces look morphed, so it gets none.
 _MARGINS = ((-0.25, 0.25), (-0.25, 0.25), (0.0, 0.2))
+_NOVELTY_MARGIN = 0.25
 
 
 def measure(face: Face) -> dict[str, float]:
@@ -66,6 +66,10 @@ class Band:
     morphs_passed: float
     morphs_unsure: float
     ranges: dict[str, tuple[float, float]]
+
+    def verdict(self, score: float) -> Literal["morph", "bona_fide", "unsure"]:
+        score, low, high = (round(value, DIGITS) for value in (score, self.bona_fide_below, self.morph_from))
+        return "morph" if score >= high else "bona_fide" if score < low else "unsure"
 
     @classmethod
     def fit(
@@ -103,8 +107,8 @@ class Calibration:
     offset: float
     eer: float
     bands: list[Band]
-    usual_novelty: float = 0.0
-    """That of the calibration photos, for which the thresholds already allow. The shipped file has none."""
+    most_novel: float | None = None
+    """The limit for how unfamiliar a photo may be. Earlier files have none."""
 
     @classmethod
     def fit(
@@ -136,8 +140,8 @@ class Calibration:
             Band.fit(start, scores[group], is_morph[group], np.transpose(others)[group], bscer, macer)
             for start, group in groups.items()
         ]
-        usual = max(0.0, float(np.median(novelty)))
-        return cls(float(slope), float(offset), ErrorCurve.of(raw, is_morph).eer, bands, usual)
+        most_novel = max(0.0, float(novelty.max())) + _NOVELTY_MARGIN
+        return cls(float(slope), float(offset), ErrorCurve.of(raw, is_morph).eer, bands, most_novel)
 
     def probability(self, raw: float) -> float:
         return float(expit(self.slope * raw + self.offset))
@@ -145,14 +149,10 @@ class Calibration:
     def raw_score(self, probability: float) -> float:
         return float((logit(probability) - self.offset) / self.slope)
 
-    def understatement(self, novelty: float) -> float:
-        """By how much the raw score of a photo this unfamiliar may be too low."""
-        return _FALL_PER_NOVELTY * max(0.0, novelty - self.usual_novelty)
-
     def band_for(self, face_width: float) -> Band:
         return next((band for band in reversed(self.bands) if face_width >= band.narrowest), self.bands[0])
 
-    def doubt(self, face: Face) -> str | None:
+    def doubt(self, face: Face, novelty: float = 0.0) -> str | None:
         """Why the error rates do not hold for this face, if they do not."""
         band = self.band_for(face.width)
         if face.width < band.narrowest:
@@ -169,4 +169,6 @@ class Calibration:
             low, high = band.ranges[name]
             if not low <= value <= high:
                 return f"the face is {_COMPLAINTS[name][value > high]} than any in the calibration"
+        if self.most_novel is not None and novelty > self.most_novel:
+            return "the picture is less like the training photos than any in the calibration"
         return None

@@ -23,6 +23,8 @@ _MORPH_NAMES = (
     re.compile(r"morphed_(img\d+)_(img\d+)"),
     re.compile(r"(\d+)_\d+_(\d+)_\d+_alpha.*"),
 )
+# The pictures that SMDD's morphs were made from are in neither of its classes.
+_SMDD_SOURCES = "os25k_m_t"
 _CAMERA_NAME = re.compile(r"_?(img|dsc[nf]?|pxl|image|photo|portrait|face|scan)[\W_]*\d.*")
 
 
@@ -61,7 +63,7 @@ def _read_source(source: Path, people_by: PeopleBy) -> list[Sample]:
 
 
 def _read_folder(root: Path, people_by: PeopleBy) -> list[Sample]:
-    paths = find_photos(root)
+    paths = [path for path in find_photos(root) if _SMDD_SOURCES not in path.relative_to(root).parts]
     bona_fide = {path: _person_of(path, people_by) for path in paths if not _is_morph(path, root)}
     if people_by == "auto":
         _check_names_differ(bona_fide)

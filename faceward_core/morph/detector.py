@@ -88,24 +88,20 @@ class Detector:
         calibration = self.card.calibration
         (raw,), (novelty,) = score_and_novelty(self.system, [face])
         score, band = calibration.probability(raw), calibration.band_for(face.width)
-        if doubt := calibration.doubt(face):
+        if doubt := calibration.doubt(face, novelty):
             return Judgement(score, "unsure", doubt, band)
         if self.needs_capture and face.capture and (doubt := calibration.doubt(face.capture)):
             return Judgement(score, "unsure", f"in the capture, {doubt}", band)
-        if score >= band.morph_from:
-            return Judgement(score, "morph", None, band)
-        system = self.system
+        verdict, system = band.verdict(score), self.system
+        if verdict == "unsure":
+            return Judgement(score, verdict, "the score lies between the two thresholds", band)
         if (
-            isinstance(system, DifferentialSystem)
-            and score < band.bona_fide_below
+            verdict == "bona_fide"
+            and isinstance(system, DifferentialSystem)
             and not system.passes_alone(face)
         ):
             return Judgement(score, "unsure", "without the capture, the photo scores too high to pass", band)
-        if calibration.probability(raw + calibration.understatement(novelty)) < band.bona_fide_below:
-            return Judgement(score, "bona_fide", None, band)
-        if score < band.bona_fide_below:
-            return Judgement(score, "unsure", "a photo this unfamiliar needs a lower score to pass", band)
-        return Judgement(score, "unsure", "the score lies between the two thresholds", band)
+        return Judgement(score, verdict, None, band)
 
     def save(self, path: Path) -> None:
         settings, arrays = self.system.state()

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-from faceward_core.morph.calibration import Band
+from faceward_core.morph.calibration import DIGITS, Band
 
 Verdict = Literal["morph", "unsure", "error", "skipped", "bona_fide"]
 VERDICTS: tuple[Verdict, ...] = ("morph", "unsure", "error", "skipped", "bona_fide")
@@ -49,6 +49,13 @@ class Finding:
         """The path, with the page and the portrait where the file has several."""
         parts = [(f"page {self.page}", self.pages), (f"portrait {self.portrait}", self.portraits)]
         return ", ".join([self.path, *(part for part, count in parts if count > 1)])
+
+    @property
+    def shown_score(self) -> str:
+        """A score that did not decide would seem to contradict the verdict, so people are not shown it."""
+        if self.score is None or self.band is None:
+            return ""
+        return f"{self.score:.{DIGITS}f}" if self.band.verdict(self.score) == self.verdict else "set aside"
 
     def as_json(self) -> dict[str, Any]:
         result = asdict(self)

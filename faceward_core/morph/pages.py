@@ -9,7 +9,6 @@ from typing import Any
 import dlib
 import numpy as np
 from scipy.ndimage import gaussian_filter
-from skimage.feature import match_template
 
 from faceward_core.faces.detection import SAME_FACE_OVERLAP, FaceFinder
 from faceward_core.faces.shape import overlap
@@ -129,6 +128,7 @@ def _vividness(face: Face) -> np.ndarray:
 
 def likeness(first: Face, second: Face) -> float:
     """The correlation of the two pictures' features where they fit best: near 1 for copies of one photo."""
+    from skimage.feature import match_template  # slow to import, and a photo alone does not need it
 
     def features(face: Face, side: int) -> np.ndarray:
         grey = resize(face.grey, side, side).astype(np.float32)

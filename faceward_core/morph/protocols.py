@@ -15,6 +15,8 @@ from faceward_core.morph.systems.linear import fuse
 from faceward_core.progress import steps, tell
 
 PRETRAINED = "pretrained"
+# Of the people who are in both its sets, fusion is fitted on these. A quarter would leave 1 morph in 16.
+_FUSION_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -94,24 +96,25 @@ class Experiments:
                 self.sets[train] + self.sets[calibrate], self.sets[test], self.seed, self.share
             )
             kept = set(allowed)
-            training, calibration = (
+            first_set, second_set = (
                 [one for one in self.sets[name] if one in kept] for name in (train, calibrate)
             )
+            # A system is nearly always right about its own photos, and would get too much weight for it.
+            training, calibration = split(first_set, second_set, self.seed, share=_FUSION_SHARE)
             if not _usable(f"fusion on {test}", training, calibration):
                 continue
             by_name = {candidate.name: candidate for candidate in self.candidates}
             named = [(by_name[first], by_name[second]) for first, second in pairs]
             for pair in named or combinations(self._best_of_families(training, calibration), 2):
                 name = " + ".join(candidate.name for candidate in pair)
-                unseen = without(
-                    testing, {person for candidate in pair for person in candidate.pretrained_on or ()}
-                )
-                if _usable(f"{name} on {test}", unseen):
+                seen = {person for candidate in pair for person in candidate.pretrained_on or ()}
+                fitted_on, unseen = without(calibration, seen), without(testing, seen)
+                if _usable(f"{name} on {test}", fitted_on, unseen):
                     known, new = (
                         np.column_stack([self._scores(candidate, training, samples) for candidate in pair])
-                        for samples in (calibration, unseen)
+                        for samples in (fitted_on, unseen)
                     )
-                    scores = fuse(known, labels_of(calibration), new)
+                    scores = fuse(known, labels_of(fitted_on), new)
                     shared = len(people_in(allowed) & people_in(unseen))
                     yield ScoredSet(
                         "fusion", f"{train}, then {calibrate}", test, name, name, unseen, scores, shared

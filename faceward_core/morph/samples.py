@@ -2,6 +2,7 @@
 
 import hashlib
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -64,12 +65,23 @@ def each_usable(
 
 
 DEV_SHARE = 0.25
+# Someone who is in this many of a set's morphs, and in this share of them, is a hub.
+_HUB_MORPHS, _HUB_SHARE = 50, 0.1
 
 
-def dev_people(people: Iterable[str], seed: int = 0) -> frozenset[str]:
+def dev_people(people: Iterable[str], seed: int = 0, share: float = DEV_SHARE) -> frozenset[str]:
     """A quarter of the people. Only their names and the seed decide which."""
     ranked = sorted(set(people), key=lambda name: hashlib.sha256(f"{seed}/{name}".encode()).digest())
-    return frozenset(ranked[: round(len(ranked) * DEV_SHARE)])
+    return frozenset(ranked[: round(len(ranked) * share)])
+
+
+def _held_out(samples: Sequence[Sample], seed: int, share: float) -> frozenset[str]:
+    """All of SMDD's morphs hold one of five hubs. They are split by themselves, so that each side has morphs."""
+    morphs = [sample for sample in samples if sample.is_morph]
+    counts = Counter(person for morph in morphs for person in morph.people)
+    hubs = {person for person, count in counts.items() if count >= max(_HUB_MORPHS, _HUB_SHARE * len(morphs))}
+    chosen = dev_people(hubs, seed, max(share, 1 / len(hubs))) if len(hubs) > 1 else frozenset()
+    return dev_people(people_in(samples) - hubs, seed, share) | chosen
 
 
 def without(samples: Iterable[Sample], people: Collection[str]) -> list[Sample]:
@@ -77,13 +89,18 @@ def without(samples: Iterable[Sample], people: Collection[str]) -> list[Sample]:
 
 
 def split(
-    train: Sequence[Sample], test: Sequence[Sample], seed: int = 0, share_people: bool = False
+    train: Sequence[Sample],
+    test: Sequence[Sample],
+    seed: int = 0,
+    share_people: bool = False,
+    share: float = DEV_SHARE,
 ) -> tuple[list[Sample], list[Sample]]:
     """What may be trained on and tested on, given two sets or the same set twice.
 
     A person who is in both goes to the side that the training set's own split gives them, and a morph stays
     only where all its people are. `share_people` is the paper's protocol, which keeps both sets whole.
+    `share` of the training set's people are on the test side.
     """
     shared = frozenset() if share_people else people_in(train) & people_in(test)
-    held_out = dev_people(people_in(train), seed) & shared
+    held_out = _held_out(train, seed, share) & shared
     return without(train, held_out), without(test, shared - held_out)

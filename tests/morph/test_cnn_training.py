@@ -14,7 +14,15 @@ from faceward_core.morph.reader import FaceReader
 from faceward_core.morph.samples import labels_of, people_in, without
 
 # Other tests train these from start to end.
-TRAINED_ELSEWHERE = {"default", "default-smoke", "differential-recogniser", "linear", "smoke"}
+TRAINED_ELSEWHERE = {
+    "default",
+    "default-smoke",
+    "differential-recogniser",
+    "linear",
+    "smoke",
+    "shipped",
+    "congress",
+}
 
 
 @pytest.mark.parametrize(

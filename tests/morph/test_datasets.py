@@ -122,5 +122,17 @@ def test_a_quarter_is_held_out_and_strangers_stay_whole():
     assert split(own, strangers) == (own, strangers)
 
 
+def test_smdds_sources_are_in_neither_class(lay_out):
+    root = lay_out("os25k_bf_t/img1.png", "os25k_m_t/img2.png", "m15k_t/morphed_img2_img3.png")
+    assert [sample.path.parent.name for sample in read_dataset([root])] == ["os25k_bf_t", "m15k_t"]
+
+
+def test_morphs_that_share_five_contributors_reach_both_sides():
+    samples = [Sample(Path(), True, (f"img{number}", f"hub{number % 5}")) for number in range(300)]
+    for seed in range(20):
+        training, testing = split(samples, samples, seed)
+        assert len(training) > 100 and len(testing) > 5 and not people_in(training) & people_in(testing)
+
+
 def test_full_width_digits_name_the_same_person():
     assert person_name("\uff10\uff17") == person_name("007")

@@ -97,17 +97,22 @@ def test_photos_unlike_the_calibration_are_unsure(faceward, tmp_path, portrait, 
         assert word in finding["reason"]
 
 
-def test_an_unfamiliar_photo_needs_a_lower_score_to_pass_and_is_never_accused_for_it(toy, monkeypatch):
-    detector, face = Detector.load(None, torch.device("cpu")), read_face(toy / "toy0.jpg")
-    calibration = detector.card.calibration
-    threshold = calibration.raw_score(calibration.band_for(face.width).bona_fide_below)
-
-    def verdict(margin, novelty):
-        monkeypatch.setattr(detector.system, "score_and_novelty", lambda _: ([threshold - margin], [novelty]))
-        return detector.judge(face).verdict
-
-    cases = [(1, -0.2), (1, 0.4), (20, 0.4), (1, 3)]
-    assert [verdict(*case) for case in cases] == ["bona_fide", "unsure", "bona_fide", "unsure"]
+def test_a_verdict_follows_from_what_is_printed(faceward, toy, tmp_path, monkeypatch):
+    calibration = Detector.load(None, torch.device("cpu")).card.calibration
+    band = calibration.band_for(read_face(toy / "toy0.jpg").width)
+    low, high, limit = round(band.bona_fide_below, 3), round(band.morph_from, 3), calibration.most_novel
+    cases = [
+        (low - 0.001, limit, "bona_fide", f"{low - 0.001:.3f}"),
+        (low - 0.0004, 0, "unsure", f"{low:.3f}"),
+        (high - 0.0004, 0, "morph", f"{high:.3f}"),
+        (low / 2, limit + 0.01, "unsure", "set aside"),
+    ]
+    outputs = (([calibration.raw_score(score)], [novelty]) for score, novelty, *_ in cases)
+    monkeypatch.setattr(DefaultSystem, "score_and_novelty", lambda *_: next(outputs))
+    out = faceward("detect", *[toy / "toy0.jpg"] * len(cases)).out
+    rows = [[cell.strip() for cell in line.split("|")[2:4]] for line in out.splitlines() if "toy0" in line]
+    assert rows == [list(case[2:]) for case in cases]
+    assert f"morph from {high:.3f}, bona fide below {low:.3f}" in out
 
 
 def test_report_shows_the_evidence_and_keeps_names_as_text(faceward, tmp_path, portrait):

@@ -119,7 +119,7 @@ def test_fit_with_the_recogniser_then_detect_and_evaluate(
     monkeypatch.chdir(tmp_path)
     fit = ["mad", "fit", toy, "-o", "model", "--system=differential:recogniser", "--sittings=3"]
     card = faceward(*fit, "--face-models", recogniser_folder, "--json").json
-    assert (len(card["training_people"]), card["calibration_people"]) == (9 + 76, 3)
+    assert (len(card["training_people"]), card["calibration_people"]) == (9 + 76 + 206, 3)
 
     unseen = without(read_dataset([toy]), card["training_people"])
     for one in (one for one in unseen if not one.is_morph):

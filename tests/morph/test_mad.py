@@ -1,7 +1,11 @@
 import csv
 import shutil
+from collections import defaultdict
+from dataclasses import replace
 from functools import partial
+from itertools import combinations
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,10 +18,14 @@ from faceward.workflows import mad_evaluate
 from faceward_core.checkpoints import read_torch_file
 from faceward_core.errors import InputError
 from faceward_core.media.photos import read_photo, write_photo
+from faceward_core.media.pixels import rescale
 from faceward_core.metrics.biometric import ErrorCurve, intervals_by_person
 from faceward_core.morph.datasets import read_dataset
 from faceward_core.morph.detector import Detector
 from faceward_core.morph.faces import read_face
+from faceward_core.morph.protocols import Candidate, Experiments
+from faceward_core.morph.reader import FaceReader
+from faceward_core.morph.samples import Sample
 from faceward_core.morph.systems.cnn import ProganSystem
 
 
@@ -71,6 +79,41 @@ def test_three_tables_with_score_files_for_bob(evaluate, three_sets, tmp_path, p
         assert ErrorCurve.of(scores, is_morph).auc == pytest.approx(row["auc"])
     page = (tmp_path / "out/report.html").read_text()
     assert page.count("DET curves") == len(list((tmp_path / "out/det").iterdir())) == 10
+
+
+@pytest.mark.parametrize("share_people", [False, True])
+def test_fusion_is_fitted_on_people_that_its_systems_never_saw(share_people):
+    people = [f"p{number}" for number in range(24)]
+    groups = [*combinations(people, 1), *combinations(people, 2)]
+    sets = {name: [Sample(Path(name), len(group) > 1, group) for group in groups] for name in "abc"}
+    seen = defaultdict(set)
+
+    def note(samples):
+        for sample in samples:
+            seen[sample.path.name].update(sample.people)
+        return [len(sample.people) for sample in samples]
+
+    candidates = [
+        Candidate(name, name, lambda some: note(some) and SimpleNamespace(score=note)) for name in "xy"
+    ]
+    # One that has seen everyone cannot be fused, and must not keep the others from it.
+    candidates.append(
+        Candidate("z", "z", lambda _: SimpleNamespace(score=lambda some: [0] * len(some)), frozenset(people))
+    )
+    experiments = Experiments(SimpleNamespace(faces=list), sets, candidates, 0, share_people)
+    [fused] = experiments.fusion("a", "b", [])
+    assert fused.curve.eer == 0 and not seen["a"] & seen["b"]
+    assert bool(seen["c"] & (seen["a"] | seen["b"])) == share_people
+
+
+def test_the_equalised_chain_hides_size_and_quality(portrait, tmp_path):
+    write_photo(tmp_path / "large.jpg", rescale(portrait, 1.5), 98)
+    write_photo(tmp_path / "tight.jpg", portrait[20:440, 60:460], 60)
+    large, tight = (
+        FaceReader().face(Sample(path, False, (), chain="equalised")) for path in tmp_path.iterdir()
+    )
+    assert (large.encoding.width, large.encoding.height) == (tight.encoding.width, tight.encoding.height)
+    assert [large.width, tight.width] == pytest.approx([180, 180], rel=0.06)
 
 
 def test_the_papers_protocol_is_labelled(evaluate, three_sets, tmp_path):
@@ -141,6 +184,10 @@ def test_fit_on_bona_fide_photos_alone_then_detect(faceward, toy, tmp_path, syst
     [finding] = faceward("detect", toy / "toy0.jpg", "--model", model, "--json").json
     assert finding["calibration"]["morphs"] == 8
     assert 0 < finding["score"] < 1
+    if system == "fourier":
+        # It was trained on resampled crops, so a photo's size must not change what it sees.
+        face, fitted = read_face(toy / "toy0.jpg"), Detector.load(model, torch.device("cpu")).system
+        assert np.ptp(fitted.score([face, replace(face, pixels=face.at_size(224))])) == 0
 
 
 def test_a_fitted_model_is_evaluated_on_other_people_only(faceward, evaluate, toy, tmp_path):
@@ -156,7 +203,7 @@ def test_setting_thresholds_says_so_and_warns_of_too_few_photos(faceward, toy, t
     result = faceward(*fit)
     assert result.out.startswith("Nothing was trained: only the thresholds were set, on 3 people.")
     assert "rests on 3 bona fide photos, and a rate of 2.0% takes 150" in result.err
-    assert "rests on 739" not in " ".join(Detector.load(None, torch.device("cpu")).card.weaknesses)
+    assert "110 pixels wide rests" not in " ".join(Detector.load(None, torch.device("cpu")).card.weaknesses)
 
 
 def test_fit_refuses_too_few_people_and_to_overwrite_an_input(faceward, toy, tmp_path):

@@ -105,7 +105,8 @@ def test_the_page_sorts_filters_and_prints_a_case_a_sheet(faceward, scans, quick
 
     for order in (False, True):
         page.click("th:has-text('Score')")
-        assert column(3) == sorted(column(3), reverse=order) and len(set(column(3))) == 3
+        scores = [text.replace("set aside", "") for text in column(3)]
+        assert scores == sorted(scores, reverse=order) and len(set(column(3))) == 3
     page.uncheck("[value=skipped]")
     assert len(column(1)) == 3
     *_, summary, first, second, third = [

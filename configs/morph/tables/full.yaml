@@ -1,4 +1,4 @@
-# The tables of docs/morph-results.md:
+# Every system on morphs that are made here:
 #   faceward morph $FACEWARD_DATA/photos -o morphs
 #   python benchmarks/morph_sets.py $FACEWARD_DATA other-tool
 #   faceward mad evaluate morph/tables/full

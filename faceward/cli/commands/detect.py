@@ -80,7 +80,7 @@ def _table(findings: list["Finding"], with_captures: bool) -> str:
             one.place,
             *[one.live or ""] * with_captures,
             one.verdict,
-            "" if one.score is None else f"{one.score:.3f}",
+            one.shown_score,
             one.reason or "",
         ]
         for one in findings

@@ -79,3 +79,10 @@ def restore_texture(morph: Portrait, warped: Sequence[Portrait]) -> Portrait:
     detail = bands(morph)
     gain = (np.mean([strength(bands(portrait)) for portrait in warped], axis=0) / strength(detail)).clip(1, 3)
     return Portrait(to_uint8(morph.pixels + ((gain - 1) * detail).sum(axis=0)[..., None]), morph.landmarks)
+
+
+def borrow_texture(morph: Portrait, donor: Portrait, fineness: float) -> Portrait:
+    """The morph with the donor's real pores and noise: all detail below `fineness`, in face widths."""
+    sigma = fineness * face_width(morph.landmarks)
+    detail = donor.pixels - blur(donor.pixels, sigma).astype(np.float32)
+    return Portrait(to_uint8(blur(morph.pixels, sigma) + detail), morph.landmarks)

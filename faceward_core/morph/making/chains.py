@@ -14,10 +14,13 @@ from faceward_core.media.pixels import (
     to_grey,
     to_uint8,
 )
+from faceward_core.morph.faces import CROP_SPAN, cut_face, hog_box
 from faceward_core.morph.making.cameras import Camera, add_noise, log_uniform, regrade, smooth_field
 
 Chain = Callable[[np.ndarray, np.random.Generator], np.ndarray]
 PASSPORT_HEIGHT = 531  # 45 mm at 300 dpi
+# The faces of the smallest public morphs are a little wider than this, so none is enlarged.
+_EQUAL_FACE, _EQUAL_SIDE = 180, 288
 _RESAMPLINGS: tuple[Resampling, ...] = ("box", "bilinear", "bicubic", "lanczos")
 
 
@@ -45,6 +48,14 @@ def _to_passport(pixels: np.ndarray) -> np.ndarray:
     return rescale(pixels, PASSPORT_HEIGHT / len(pixels), "lanczos")
 
 
+def equalise(pixels: np.ndarray) -> np.ndarray:
+    """One picture size, face width and JPEG quality, so that no file gives its class away."""
+    if (box := hog_box(pixels, None)) is not None:
+        growth = (_EQUAL_SIDE / _EQUAL_FACE / CROP_SPAN - 1) * (box[2] - box[0]) / 2
+        pixels = cut_face(pixels, box + growth * np.array([-1, -1, 1, 1])).pixels
+    return through_jpeg(rescale(pixels, _EQUAL_SIDE / len(pixels), "lanczos"), 90)
+
+
 # Chains for whole portraits, by the names that `mad evaluate` and `morph` take.
 CHAINS: dict[str, Chain] = {
     "digital": lambda pixels, rng: pixels,
@@ -53,6 +64,8 @@ CHAINS: dict[str, Chain] = {
     "half_size": lambda pixels, rng: through_jpeg(rescale(pixels, 0.5), 85),
     "print_scan": lambda pixels, rng: print_and_scan(_to_passport(pixels), rng),
     "camera": lambda pixels, rng: Camera.random(rng).shoot(pixels, rng),
+    "equalised": lambda pixels, rng: equalise(pixels),
+    "equalised_print_scan": lambda pixels, rng: print_and_scan(equalise(pixels), rng),
 }
 
 

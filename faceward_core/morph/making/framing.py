@@ -9,9 +9,9 @@ from skimage.registration import optical_flow_tvl1
 from faceward_core.errors import InputError
 from faceward_core.faces.alignment import fit_similarity, map_points
 from faceward_core.media.photos import read_photo
-from faceward_core.media.pixels import rescale, resize, to_grey
+from faceward_core.media.pixels import rescale
 from faceward_core.morph.faces import cached_box
-from faceward_core.morph.making.warping import Portrait, warp, warp_affine
+from faceward_core.morph.making.warping import Portrait, structure, warp, warp_affine
 from faceward_core.morph.reader import FaceReader
 from faceward_core.morph.samples import Sample, each_usable
 from faceward_core.progress import steps
@@ -85,7 +85,4 @@ def refine_by_flow(framed: Sequence[Portrait], rounds: int = 2) -> list[Portrait
 
 
 def _structure(framed: Portrait) -> np.ndarray:
-    """Edges at even contrast, which look alike for any skin and light."""
-    grey = to_grey(resize(head(framed).pixels, _FLOW_SIDE, _FLOW_SIDE)).astype(np.float32)
-    detail = gaussian_filter(grey, 0.8) - gaussian_filter(grey, 6)
-    return 0.5 * detail / (np.sqrt(gaussian_filter(detail**2, 10)) + 2)
+    return structure(head(framed).pixels, _FLOW_SIDE)

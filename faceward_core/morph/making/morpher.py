@@ -25,8 +25,13 @@ _CACHE_VERSION = 1
 class LatentMixer:
     """`autoencoder` is a diffusers AutoencoderKL: its name on Hugging Face, or a folder."""
 
-    def __init__(self, autoencoder: str, device: torch.device) -> None:
-        self.autoencoder, self.device = autoencoder, device
+    def __init__(
+        self,
+        autoencoder: str,
+        device: torch.device,
+        remedy: str = "name a folder with --autoencoder, or pass --deep 0",
+    ) -> None:
+        self.autoencoder, self.device, self.remedy = autoencoder, device, remedy
 
     def mix(self, warped: list[Portrait], weights: list[float]) -> Portrait:
         """The first portrait with the decoded mixture in place of its face, which is never rescaled."""
@@ -34,15 +39,18 @@ class LatentMixer:
         middle = (host.landmarks.min(axis=0) + host.landmarks.max(axis=0)) / 2 - (0, 10)
         left, top = np.rint(middle - SIDE / 2).clip(0, np.array(host.pixels.shape[1::-1]) - SIDE).astype(int)
         window = np.s_[top : top + SIDE, left : left + SIDE]
-        faces = np.stack([portrait.pixels[window] for portrait in warped])
+        pixels = host.pixels.copy()
+        pixels[window] = self.decoded(np.stack([portrait.pixels[window] for portrait in warped]), weights)
+        return Portrait(pixels, host.landmarks)
+
+    def decoded(self, faces: np.ndarray, weights: list[float]) -> np.ndarray:
+        """What the weighted sum of the pictures' latents decodes to. Their sides are multiples of 8."""
 
         def decode(path: Path) -> None:
             write_photo(path, self._decode_mixture(faces, weights))
 
         key = cache_key(_CACHE_VERSION, self.autoencoder, weights, faces.tobytes().hex())
-        pixels = host.pixels.copy()
-        pixels[window] = cached("deep-morphs", f"{key}.png", decode, read_photo)
-        return Portrait(pixels, host.landmarks)
+        return cached("deep-morphs", f"{key}.png", decode, read_photo)
 
     @cached_property
     def _network(self) -> Any:
@@ -56,7 +64,7 @@ class LatentMixer:
                 low_cpu_mem_usage=False,
             )
         except (OSError, ValueError) as error:
-            cause = "the autoencoder could not be loaded; name a folder with --autoencoder, or pass --deep 0"
+            cause = f"the autoencoder could not be loaded; {self.remedy}"
             raise InputError(self.autoencoder, cause) from error
         return network.to(self.device, memory_format=torch.channels_last).eval()
 

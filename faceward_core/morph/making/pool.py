@@ -13,7 +13,9 @@ from torch.utils.data import DataLoader, Dataset
 from faceward_core.cache import cache_folder
 from faceward_core.morph.backbones import CROP_SIZE
 from faceward_core.morph.faces import Face, LabelledFaces
+from faceward_core.morph.making.decoders import train_decoders
 from faceward_core.morph.making.framing import head, read_framed
+from faceward_core.morph.making.morpher import DEFAULT_AUTOENCODER, LatentMixer
 from faceward_core.morph.making.synthesis import SITTING_LABELS, VISIT_LABELS, SittingSimulator
 from faceward_core.morph.reader import FaceReader
 from faceward_core.morph.samples import Sample
@@ -22,7 +24,31 @@ from faceward_core.progress import steps
 _MAX_WORKERS = 16
 # Of each class, sittings draw on at most this many photos, which are held in memory.
 MAX_SOURCES = 2000
+_SITTINGS_A_DECODER, _SITTINGS_A_PICTURE = 60, 8
 Simulation = Callable[[SittingSimulator, np.random.Generator], tuple[np.ndarray, np.ndarray]]
+
+
+@dataclass(frozen=True)
+class Generators:
+    """How many small `decoders` are trained, and how many pictures are `autoencoded` by a large network."""
+
+    decoders: int = 0
+    autoencoded: int = 0
+    autoencoder: str = DEFAULT_AUTOENCODER
+
+    def __post_init__(self) -> None:
+        if min(self.decoders, self.autoencoded) < 0:
+            raise ValueError("decoders and autoencoded must be 0 or more")
+
+    def equip(self, simulator: SittingSimulator, sittings: int, seed: int, device: torch.device) -> None:
+        """A few sittings get fewer, since they would not repay the time. Each seed has other decoders."""
+        first, count = seed * self.decoders, min(self.decoders, sittings // _SITTINGS_A_DECODER)
+        simulator.decoders = train_decoders(
+            [one.pixels for one in simulator.heads], range(first, first + count)
+        )
+        count = min(self.autoencoded, sittings // _SITTINGS_A_PICTURE)
+        remedy = "copy it into the Hugging Face cache (HF_HOME), or set `generators.autoencoded` to 0 in the config"
+        simulator.autoencode(LatentMixer(self.autoencoder, device, remedy), count, seed)
 
 
 @dataclass(frozen=True)
@@ -57,11 +83,15 @@ class Pool:
 class _Sittings(Dataset[tuple[np.ndarray, np.ndarray]]):
     """Each has its own seed, so the pool does not depend on the number of workers."""
 
-    def __init__(self, simulator: SittingSimulator, simulation: Simulation, seed: int) -> None:
-        self.simulator, self.simulation, self.seed = simulator, simulation, seed
+    def __init__(self, simulators: Sequence[SittingSimulator], simulation: Simulation, seed: int) -> None:
+        self.simulators, self.simulation, self.seed = simulators, simulation, seed
 
     def __getitem__(self, index: int) -> tuple[np.ndarray, np.ndarray]:
-        return self.simulation(self.simulator, np.random.default_rng([self.seed, index]))
+        # Two at a time, since `Pool.one_pair_each` takes another kind of pair from every second sitting.
+        turn, which = divmod(index // 2, len(self.simulators))
+        return self.simulation(
+            self.simulators[which], np.random.default_rng([self.seed, 2 * turn + index % 2])
+        )
 
 
 def _use_one_thread(worker: int) -> None:
@@ -90,19 +120,24 @@ def _simulator(samples: Sequence[Sample], reader: FaceReader) -> SittingSimulato
 
 
 def simulate_sittings(
-    samples: Sequence[Sample],
+    sets: Sequence[Sequence[Sample]],
     reader: FaceReader,
     count: int,
     seed: int,
     description: str,
     simulation: Simulation,
+    generators: Generators,
+    device: torch.device,
 ) -> Pool:
-    simulator = _simulator(at_most(samples, seed), reader)
+    """The sets take turns, and people are morphed only within their own."""
+    simulators = [_simulator(at_most(samples, seed), reader) for samples in sets]
+    for simulator in simulators:
+        generators.equip(simulator, count // len(sets), seed, device)
     # The file has no name, so no face stays on the disk however the process ends.
     with tempfile.TemporaryFile(dir=cache_folder("sittings")) as file:
         workers = min(torch.get_num_threads(), _MAX_WORKERS, count // 50)
         loader = DataLoader(
-            _Sittings(simulator, simulation, seed),
+            _Sittings(simulators, simulation, seed),
             batch_size=None,
             sampler=range(count),
             num_workers=workers if workers > 1 else 0,

@@ -12,7 +12,7 @@ from faceward_core.media.pixels import blur, rescale, resize, to_uint8
 from faceward_core.morph.making.blending import face_width, splice_mask
 from faceward_core.morph.making.cameras import smooth_field
 from faceward_core.morph.making.lighting import Lamp
-from faceward_core.morph.making.warping import Portrait, warp
+from faceward_core.morph.making.warping import Portrait, resized, warp
 
 # The index of each landmark's counterpart on the other side of the face.
 _MIRRORED = cdist(AVERAGE_SHAPE * (-1, 1) + (1, 0), AVERAGE_SHAPE).argmin(axis=1)
@@ -27,11 +27,12 @@ class Scene:
     Nearly every oddity is shared. One that each sitter drew alone would average out in the morph, and a
     network would learn that whatever looks unlike the studio is bona fide.
 
-    `relief` multiplies wrinkles, pores and small shadows. `build` seeds the shape of face and expression.
+    `relief` multiplies wrinkles, pores and small shadows. `build` seeds the shape of face and expression;
+    without it, the sitters stay as they were photographed.
     """
 
     side: int
-    build: int
+    build: int | None
     relief: float
     lamp: Lamp | None
     wall: np.ndarray | None
@@ -48,16 +49,22 @@ class Scene:
             glasses_chance=0.65 if rng.random() < 0.2 else 0.0,
         )
 
+    @classmethod
+    def plain(cls, side: int) -> Self:
+        return cls(side, build=None, relief=1, lamp=None, wall=None, glasses_chance=0)
+
     def pose(self, portrait: Portrait, rng: np.random.Generator) -> Portrait:
         """`portrait` is square, with the face in its middle."""
         if rng.random() < 0.5:
             portrait = _mirror(portrait)
+        if self.build is None:
+            return resized(portrait, self.side)
         shared = np.random.default_rng(self.build)
         if shared.random() < 0.85:
             shape = _reshape(_reshape(portrait.landmarks, shared, shared.uniform(0.3, 1.2)), rng, 0.3)
             portrait = warp(portrait, shape, "spline")
-        pixels = resize(portrait.pixels, self.side, self.side, "lanczos")
-        portrait = Portrait(pixels, (portrait.landmarks + 0.5) * self.side / len(portrait.pixels) - 0.5)
+        portrait = resized(portrait, self.side)
+        pixels = portrait.pixels
         base = blur(pixels, self.side * shared.uniform(0.008, 0.04)).astype(np.float32)
         levels = base + np.float32(self.relief) * (pixels - base)
         if shared.random() < 0.5:

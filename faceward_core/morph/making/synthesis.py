@@ -14,15 +14,20 @@ from faceward_core.morph.faces import CROP_SPAN
 from faceward_core.morph.making import blending
 from faceward_core.morph.making.cameras import Camera, log_uniform
 from faceward_core.morph.making.chains import random_chain
+from faceward_core.morph.making.decoders import SmallDecoder
 from faceward_core.morph.making.framing import HEAD_SPAN
+from faceward_core.morph.making.morpher import LatentMixer
 from faceward_core.morph.making.scenes import Scene
-from faceward_core.morph.making.warping import Interpolation, Mesh, Portrait, warp
+from faceward_core.morph.making.warping import Interpolation, Mesh, Portrait, match_edges, resized, warp
+from faceward_core.progress import steps
 
 SMALLEST_FACE = 40
 # Each sitting gives two bona fide examples and two morphs, in this order.
 SITTING_LABELS = (0, 0, 1, 1)
 # Each visit gives a bona fide photo, a morph of that person, and a capture of them at a second sitting.
 VISIT_LABELS = (0, 1, 0)
+# The other sittings keep the light and the shape of the photos, so that real ones look like some examples.
+_STAGED = 0.5
 _SEAMS: tuple[blending.Seam, ...] = ("plain", "matched", "seamless")
 
 
@@ -33,18 +38,42 @@ class SittingSimulator:
         self, heads: Sequence[Portrait], people: Sequence[str], given: Sequence[Sequence[Portrait]]
     ) -> None:
         self.heads, self.people, self.given = heads, np.array(people), given
+        self.decoders: Sequence[SmallDecoder] = ()
+        self.autoencoded: list[tuple[Portrait, Portrait]] = []
+        """Real heads, each with a generated one of its size and shape."""
         colours = np.array([resize(head.pixels, 12, 12)[1:-1, 2:-2].ravel() for head in heads], np.float32)
         shapes = np.array([head.landmarks.ravel() for head in heads])
         self.looks = np.hstack(
             [part / (np.linalg.norm(part.std(axis=0)) + 1e-6) for part in (colours, shapes)]
         )
 
+    def autoencode(self, mixer: LatentMixer, count: int, seed: int) -> None:
+        """A large autoencoder takes seconds a picture, so its pictures are made once and sit many times."""
+        for number in steps(range(count), "Autoencoding faces"):
+            rng = np.random.default_rng([seed, number, 1])
+            side = 8 * int(rng.integers(18, 29))
+            cast = [resized(self.heads[index], side) for index in self._cast(rng, alone=0)]
+            weights = np.ones(len(cast))
+            host, *guests = blending.to_common_shape(cast, weights, "spline")
+            aligned = [host, *(match_edges(guest, host) for guest in guests)]
+            # In turn: one person's reconstruction, a blend's, and a mixture of two people's latents.
+            sources = ([host], [blending.average(aligned, weights)], aligned[:2])[number % 3]
+            drawn = mixer.decoded(
+                np.stack([one.pixels for one in sources]), [1 / len(sources)] * len(sources)
+            )
+            self.autoencoded.append((host, Portrait(drawn, host.landmarks)))
+
     def sitting(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Four crops with SITTING_LABELS, and the width in pixels that each face had."""
         scene, photograph = self._studio(rng)
         sitters = [photograph(self.heads[index]) for index in self._cast(rng, alone=0.08)]
         bona_fide, morphs = _morph(sitters, rng)
-        if self.given and rng.random() < 0.25:
+        kind = rng.random()
+        if self.autoencoded and kind < 0.35:
+            bona_fide[1], morphs[1] = self._autoencoded_pair(scene, rng)
+        elif self.decoders and kind > 0.65:
+            morphs[1] = self._redrawn(morphs[1] if rng.random() < 0.75 else bona_fide[1], rng)
+        elif self.given and rng.random() < 0.25:
             of_one_tool = self.given[int(rng.integers(len(self.given)))]
             morphs[1] = photograph(of_one_tool[int(rng.integers(len(of_one_tool)))])
         # A morph and its host get the same dice, so the morphing is all that a training step sees differ.
@@ -64,10 +93,28 @@ class SittingSimulator:
         capture = photograph_again(self.heads[rng.choice(others) if len(others) else cast[0]]).pixels
         return _stacked([*photos, self._crop(rescale(capture, min(1, rng.uniform(0.6, 1.5))), rng)])
 
+    def _autoencoded_pair(self, scene: Scene, rng: np.random.Generator) -> list[Portrait]:
+        """Both get the same pose and mostly no camera, whose noise would bury the generator's traces."""
+        real, drawn = self.autoencoded[rng.integers(len(self.autoencoded))]
+        seed, camera = rng.integers(2**63), Camera.random(rng) if rng.random() < 0.25 else None
+        pair = []
+        for head in (real, drawn):
+            dice = np.random.default_rng(seed)
+            posed = scene.pose(resized(head, len(self.heads[0].pixels)), dice)
+            pair.append(Portrait(camera.shoot(posed.pixels, dice), posed.landmarks) if camera else posed)
+        return pair
+
+    def _redrawn(self, portrait: Portrait, rng: np.random.Generator) -> Portrait:
+        """At any scale, since a generator's pixels are seldom the photo's."""
+        decoder, side = self.decoders[int(rng.integers(len(self.decoders)))], len(portrait.pixels)
+        drawn = decoder.redraw(rescale(portrait.pixels, rng.uniform(256, 384) / side), rng)
+        return Portrait(resize(drawn, side, side, "lanczos"), portrait.landmarks)
+
     def _studio(self, rng: np.random.Generator) -> tuple[Scene, Callable[[Portrait], Portrait]]:
         full = len(self.heads[0].pixels)
-        scene = Scene.random(rng, round(full * min(1, rng.uniform(0.42, 1.2))))
-        camera = Camera.random(rng) if rng.random() < 0.85 else None
+        side, staged = round(full * min(1, rng.uniform(0.42, 1.4))), rng.random() < _STAGED
+        scene = Scene.random(rng, side) if staged else Scene.plain(side)
+        camera = Camera.random(rng) if rng.random() < (0.85 if staged else 0.25) else None
 
         def photograph(head: Portrait) -> Portrait:
             posed = scene.pose(head, rng)
@@ -120,16 +167,20 @@ def _morph(sitters: list[Portrait], rng: np.random.Generator) -> tuple[list[Port
     weights = rng.dirichlet(np.full(len(sitters), 25.0))
     warped = blending.to_common_shape(marked, weights, mesh, interpolation)
     several = len(sitters) > 2
+    if rng.random() < 0.6:
+        warped[1:] = [match_edges(guest, warped[0]) for guest in warped[1:]]
     whole = blending.average(warped, weights)
     if rng.random() < (0.5 if several else 0.15):
         whole = blending.restore_texture(whole, warped)
 
     def finish(index: int) -> Portrait:
-        if rng.random() < (0.8 if several else 0.2):
-            return whole
         face, host = whole, warped[index]
+        if rng.random() < 0.12:
+            face = blending.borrow_texture(face, host, rng.uniform(0.004, 0.01))
+        if rng.random() < (0.8 if several else 0.35):
+            return face
         if rng.random() < 0.2:
-            face, host = warp(whole, marked[index].landmarks, mesh, "bicubic"), marked[index]
+            face, host = warp(face, marked[index].landmarks, mesh, "bicubic"), marked[index]
         mask = blending.splice_mask(
             host, rng.uniform(0.8, 1.02), rng.uniform(0, 0.2), log_uniform(rng, 0.01, 0.07)
         )

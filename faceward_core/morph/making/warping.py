@@ -6,12 +6,16 @@ from typing import Literal
 import numpy as np
 import torch
 from scipy.interpolate import LinearNDInterpolator, RBFInterpolator
+from scipy.ndimage import gaussian_filter, map_coordinates
 from torch.nn import functional
+
+from faceward_core.media.pixels import resize, to_grey
 
 Mesh = Literal["triangles", "spline"]
 Interpolation = Literal["nearest", "bilinear", "bicubic"]
 # The displacement is smooth, so it is computed every few pixels and interpolated in between.
 _GRID_STEP = {"triangles": 3, "spline": 12}
+_MATCHING_SIDE = 112
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,37 @@ def warp_affine(
     origins = (corners - offset) @ np.linalg.inv(linear).T
     pixels = _sample(portrait.pixels, origins, width, height, interpolation)
     return Portrait(pixels, portrait.landmarks @ linear.T + offset)
+
+
+def resized(head: Portrait, side: int) -> Portrait:
+    landmarks = (head.landmarks + 0.5) * side / len(head.pixels) - 0.5
+    return Portrait(resize(head.pixels, side, side, "lanczos"), landmarks)
+
+
+def structure(pixels: np.ndarray, side: int) -> np.ndarray:
+    """Edges at even contrast, which look alike for any skin and light."""
+    grey = to_grey(resize(pixels, side, side)).astype(np.float32)
+    detail = gaussian_filter(grey, 0.8) - gaussian_filter(grey, 6)
+    return 0.5 * detail / (np.sqrt(gaussian_filter(detail**2, 10)) + 2)
+
+
+def match_edges(portrait: Portrait, model: Portrait) -> Portrait:
+    """Move its edges onto those of a portrait of nearly its shape, by Lucas and Kanade's flow.
+
+    That removes the ghosts which 68 landmarks leave, as a tool with hundreds of them does.
+    """
+    moving, fixed = (structure(one.pixels, _MATCHING_SIDE) for one in (portrait, model))
+    places = np.indices(fixed.shape, np.float32)
+    for window in (5, 4, 3, 3):
+        moved = map_coordinates(moving, places, order=1, mode="nearest")
+        (down, across), error = np.gradient((moved + fixed) / 2), fixed - moved
+        products = np.stack([down * down, down * across, across * across, down * error, across * error])
+        yy, xy, xx, ye, xe = gaussian_filter(products, (0, window, window))
+        yy, xx = yy + 0.004, xx + 0.004
+        places += np.stack([xx * ye - xy * xe, yy * xe - xy * ye]) / (xx * yy - xy**2)
+    height, width = portrait.pixels.shape[:2]
+    origins = np.moveaxis(places[::-1], 0, -1) * (np.array([width, height]) - 1) / (_MATCHING_SIDE - 1)
+    return Portrait(_sample(portrait.pixels, origins, width, height, "bicubic"), portrait.landmarks)
 
 
 def _sample(

@@ -1,7 +1,9 @@
 """The two branches of the default detector. They err on different people, which is why both are there."""
 
 import functools
+from collections import OrderedDict
 from dataclasses import dataclass
+from itertools import islice, pairwise
 from typing import Literal
 
 import numpy as np
@@ -9,14 +11,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from faceward_core.devices import fast_precision, has_fast_bfloat16, no_autocast
-from faceward_core.morph.backbones import CROP_SIZE, DINOV2, imagenet_normalised, make_backbone
+from faceward_core.devices import no_autocast
+from faceward_core.morph.backbones import CROP_SIZE, make_backbone
+from faceward_core.morph.transformer import TOKEN_SIDE, WIDTHS, Transformer
 
 # DINOv2's last two blocks are not run, which saves a sixth of the time.
 _BLOCKS = 10
 # Patches stay this far inside the crop, so that each shows some of the face.
 _PATCH, _PATCH_MARGIN = 96, 24
-_TOKEN_SIDE = CROP_SIZE // 14
 
 
 def face_window(side: int) -> Tensor:
@@ -31,6 +33,39 @@ def standardised(pictures: Tensor) -> Tensor:
     return 0.7 * (pictures - level) / (spread.mean(dim=1, keepdim=True) + 4 / 255)
 
 
+class _Residual(nn.Module):
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        stride = outputs // inputs
+        self.conv1, self.bn1 = nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False), nn.BatchNorm2d(outputs)
+        self.conv2, self.bn2 = nn.Conv2d(outputs, outputs, 3, 1, 1, bias=False), nn.BatchNorm2d(outputs)
+        shortcut = [nn.Conv2d(inputs, outputs, 1, stride, bias=False), nn.BatchNorm2d(outputs)]
+        self.downsample = nn.Sequential(*shortcut * (stride > 1))
+
+    def forward(self, features: Tensor) -> Tensor:
+        change = self.bn2(self.conv2(self.bn1(self.conv1(features)).relu_()))
+        return (change + self.downsample(features)).relu_()
+
+
+def _resnet_stages() -> nn.Module:
+    """With timm's names and first values for the weights, and without the seconds that importing it takes."""
+    layers: OrderedDict[str, nn.Module] = OrderedDict(
+        conv1=nn.Conv2d(3, 64, 7, 2, 3, bias=False),
+        bn1=nn.BatchNorm2d(64),
+        act1=nn.ReLU(inplace=True),
+        maxpool=nn.MaxPool2d(3, 2, 1),
+    )
+    for number, (inputs, outputs) in enumerate(pairwise((64, 64, 128, 256)), 1):
+        layers[f"layer{number}"] = nn.Sequential(_Residual(inputs, outputs), _Residual(outputs, outputs))
+    stages = nn.Sequential(layers)
+    for layer in stages.modules():
+        if isinstance(layer, nn.Conv2d):
+            nn.init.kaiming_normal_(layer.weight, mode="fan_out", nonlinearity="relu")
+        elif isinstance(layer, _Residual):
+            nn.init.zeros_(layer.bn2.weight)
+    return stages
+
+
 class LocalNet(nn.Module):
     """Three stages of ResNet-18, from standardised pictures to a logit for every 16 x 16 pixels.
 
@@ -39,13 +74,15 @@ class LocalNet(nn.Module):
 
     def __init__(self, pretrained: bool) -> None:
         super().__init__()
-        backbone = make_backbone("resnet18.a1_in1k", pretrained, features_only=True, out_indices=[3])
-        self.backbone = backbone.to(memory_format=torch.channels_last)
+        self.backbone = _resnet_stages().to(memory_format=torch.channels_last)
+        if pretrained:
+            start = make_backbone("resnet18.a1_in1k", features_only=True, out_indices=[3])
+            self.backbone.load_state_dict(start.state_dict())
         self.head = nn.Conv2d(256, 1, 1)
         nn.init.zeros_(self.head.weight)
 
     def forward(self, pictures: Tensor) -> Tensor:
-        features = self.backbone(pictures)[0]
+        features = self.backbone(pictures)
         with no_autocast(pictures.device):
             return self.head(features.float())[:, 0]
 
@@ -80,7 +117,7 @@ class FeatureSpec:
     @property
     def hidden_units(self) -> np.ndarray:
         """Which of the features are the MLP's."""
-        block = np.repeat([False, True], 4 * {"small": 384, "base": 768}[self.size])
+        block = np.repeat([False, True], 4 * WIDTHS[self.size])
         return np.tile(block, _BLOCKS - self.first_block)
 
     @property
@@ -96,34 +133,17 @@ class FrozenFeatures(nn.Module):
     face, and the mean there of the MLP's hidden units.
     """
 
-    regions: Tensor
-
     def __init__(self, spec: FeatureSpec, device: torch.device) -> None:
         super().__init__()
-        self.spec = spec
-        self.transformer = make_backbone(DINOV2[spec.size], img_size=CROP_SIZE, weight_init="skip").eval()
-        del self.transformer.blocks[_BLOCKS:]
-        face = face_window(_TOKEN_SIDE).flatten()
+        self.spec, self.transformer = spec, Transformer(spec.size, _BLOCKS, device)
+        face = face_window(TOKEN_SIDE).flatten()
         regions = functional.normalize(torch.stack([face, 1 - face]), p=1)
-        self.register_buffer("regions", functional.pad(regions, (1, 0)))
-        self.to(device)
-        for layer in self.transformer.blocks.modules():
-            # Autocast would convert these weights again for every photo.
-            if isinstance(layer, nn.Linear) and has_fast_bfloat16(device):
-                layer.bfloat16()
+        self.regions = functional.pad(regions, (1, 0)).to(device)
 
     @torch.no_grad()
     def forward(self, pictures: Tensor) -> Tensor:
-        tokens = self.transformer._pos_embed(self.transformer.patch_embed(imagenet_normalised(pictures)))
-        statistics = []
-        for number, block in enumerate(self.transformer.blocks):
-            with fast_precision(pictures.device):
-                tokens = tokens + block.ls1(block.attn(block.norm1(tokens)))
-                hidden = block.mlp.act(block.mlp.fc1(block.norm2(tokens)))
-                tokens = tokens + block.ls2(block.mlp.fc2(hidden))
-            if number >= self.spec.first_block:
-                statistics += self._statistics(tokens, hidden)
-        return torch.cat(statistics, dim=1)
+        read = islice(self.transformer(pictures), self.spec.first_block, None)
+        return torch.cat([part for block in read for part in self._statistics(*block)], dim=1)
 
     def _statistics(self, tokens: Tensor, hidden: Tensor) -> list[Tensor]:
         normed, on_face = functional.layer_norm(tokens, tokens.shape[-1:]), self.regions[0]
@@ -135,6 +155,6 @@ class FrozenFeatures(nn.Module):
 @functools.lru_cache(1)
 def frozen_features(spec: FeatureSpec, device: torch.device) -> FrozenFeatures:
     """Kept outside the networks that use it, so that no checkpoint holds it and DDP does not share it."""
-    # The first call may come in any mode, and must not use up the caller's random numbers.
-    with torch.inference_mode(False), torch.random.fork_rng([]):
+    # The first call may come in any mode.
+    with torch.inference_mode(False):
         return FrozenFeatures(spec, device)

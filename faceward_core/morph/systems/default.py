@@ -26,6 +26,8 @@ PENALTY_PER_FEATURE = 0.25
 # The probe aims at plus or minus this. It then has about twice the say of the local branch's logit, which
 # is sharper on a familiar camera but takes everything from a strange one for bona fide.
 _TARGET = 16.0
+# A probe that is fitted again keeps this share of its weights, and learns what they leave unexplained.
+_REMEMBERED = np.float32(0.5)
 _SCALE = ":scale"
 
 
@@ -59,13 +61,14 @@ class Probe(nn.Module):
         spread = np.sqrt(np.einsum("ij,ij->j", features, features) / len(features)) + np.float32(1e-4)
         features /= spread
         features.clip(-_LIMIT, _LIMIT, out=features)
+        earlier = _REMEMBERED * (self.weights / self.spread).cpu().numpy() * spread
+        targets = np.where(examples.is_morph, _TARGET, -_TARGET).astype(np.float32) - features @ earlier
         features *= importance
-        targets = np.where(examples.is_morph, _TARGET, -_TARGET).astype(np.float32)
         ridge = Ridge(PENALTY_PER_FEATURE * len(importance), copy_X=False).fit(features, targets)
         fitted = {
             "centre": centre,
             "spread": spread,
-            "weights": ridge.coef_ * importance,
+            "weights": earlier + ridge.coef_ * importance,
             "bias": [ridge.intercept_],
         }
         self.load_state_dict({name: torch.tensor(values) for name, values in fitted.items()})

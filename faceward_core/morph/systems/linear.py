@@ -11,6 +11,7 @@ from scipy import fft
 from faceward_core.errors import UsageError
 from faceward_core.media.photos import Encoding
 from faceward_core.media.pixels import to_grey
+from faceward_core.morph.backbones import CROP_SIZE
 from faceward_core.morph.faces import Face
 from faceward_core.morph.lbp import Pattern, lbp_histogram
 from faceward_core.morph.systems.interface import State
@@ -33,17 +34,21 @@ def spectral_profile(grey: np.ndarray, length: int = PROFILE_LENGTH) -> np.ndarr
     return np.interp(np.linspace(0, 0.5, length), np.arange(rings) / side, means)
 
 
+RESAMPLED_FOURIER = "fourier:resampled"
+"""Simulated sittings are all of one size, so what is trained on them must see photos at that size too."""
 LINEAR_KINDS = ("fourier", "lbp", "baseline")
 
 
 def feature_extractor(name: str) -> Callable[[Face], np.ndarray]:
-    """`fourier`, `baseline`, `lbp` or `lbp:PATTERN`."""
+    """`fourier`, `fourier:resampled`, `baseline`, `lbp` or `lbp:PATTERN`."""
     kind, _, setting = name.partition(":")
     if kind == "lbp":
         try:
             return partial(_texture, Pattern.parse(setting) if setting else Pattern())
         except ValueError as error:
             raise UsageError(str(error)) from error
+    if name == RESAMPLED_FOURIER:
+        return _resampled_spectrum
     if name not in LINEAR_KINDS:
         raise UsageError(f"unknown system {name!r}")
     return _spectrum if name == "fourier" else _size_and_compression
@@ -55,6 +60,10 @@ def _texture(pattern: Pattern, face: Face) -> np.ndarray:
 
 def _spectrum(face: Face) -> np.ndarray:
     return spectral_profile(to_grey(face.pixels))
+
+
+def _resampled_spectrum(face: Face) -> np.ndarray:
+    return spectral_profile(to_grey(face.at_size(CROP_SIZE)))
 
 
 def _size_and_compression(face: Face) -> np.ndarray:
