@@ -155,7 +155,7 @@ def test_both_branches_of_the_default_detector_learn(train, smoothed_set):
         "fit",
         "--config=morph/default-smoke",
         f"--data={data}",
-        "--trainer.max_epochs=3",
+        "--trainer.max_epochs=6",
         "--trainer.limit_val_batches=0",
     )
     held_out, network = run.datamodule.measured, run.model.network.cpu().eval()
