@@ -2,7 +2,8 @@
 
     FACEWARD_DATA=... python benchmarks/evaluate_speed.py RELEASE [demo evaluate]
 
-RELEASE holds a checkout. Each side is a whole command with an empty cache: `demo` on two cores, `evaluate` on one.
+RELEASE holds a checkout; 0.1.0 also needs `pip install --target RELEASE --no-deps "av<19"`.
+Each side is a whole command with an empty cache: `demo` on two cores, `evaluate` on one.
 """
 
 import os

@@ -87,6 +87,9 @@ def test_every_step_stays_on_its_device(config, train, lacking_on_mps, monkeypat
         (batch,) = _recursive_to(data.on_after_batch_transfer(moved, 0), META, False)
         return batch
 
+    if config.startswith("quiver"):
+        # ColorVideoVDP reads values back to check their range, which the meta device cannot do.
+        monkeypatch.setattr(model.sight, "meter", lambda _, changes, zoom: changes.mean((1, 2, 3)))
     index = [0] if config.startswith("morph") else []
     with Watch() as watch:
         for draw in data.read(map(data.draw, sorted({0, data.epoch_length() - 1})), training=True):

@@ -53,6 +53,8 @@ def competence(swapper: AnySwapper, a: Frames, b: Frames) -> Competence:
     # Some swappers draw only inside the mask, and others' outlines differ from A's.
     clarity = max(_clarity(swapped), _clarity(torch.lerp(a.faces, swapped, a.masks)))
     clear = clarity >= max(0, min(MIN_CLARITY, SHARE_OF_SOURCE * _clarity(a.faces)))
+    # HOG evens out contrast, so it also takes the blur of a very clear face for one.
+    clear &= _sharpness(swapped) >= SHARE_OF_SOURCE * min(_sharpness(a.faces), _sharpness(b.faces))
     return Competence(
         following, likeness, clarity, following >= MIN_FOLLOWING and likeness >= MIN_LIKENESS and clear
     )
@@ -75,6 +77,14 @@ def _likeness(swapped: Tensor, a: Tensor, b: Tensor, inside: Tensor) -> float:
     looks = torch.linalg.svd(features(views), full_matrices=False).Vh[:_COMPONENTS]
     left, own = (float((1 - (features(faces) @ looks.T).square().sum(1)).mean()) for faces in (swapped, a))
     return 1 - left / max(own, 1e-3)
+
+
+def _sharpness(faces: Tensor) -> float:
+    """Fine detail against broad, in the middle of the face."""
+    blurs = [
+        gaussian_blur2d(_grey(faces), 15, (sigma, sigma))[..., 16:52, 16:48] for sigma in (0.6, 1.2, 3.0)
+    ]
+    return float((blurs[0] - blurs[1]).norm() / (blurs[1] - blurs[2]).norm().clamp(min=1e-6))
 
 
 def _clarity(faces: Tensor) -> float:

@@ -21,13 +21,17 @@ def _display(device: torch.device, transfer: str) -> Any:
     return load_cvvdp(device, transfer).display_photometry
 
 
+def srgb_to_light(values: Tensor) -> Tensor:
+    values = values.clamp(0, 1)
+    return torch.where(values > 0.04045, ((values + 0.055) / 1.055) ** 2.4, values / 12.92)
+
+
 def to_xyz(pictures: Tensor, transfer: str = "sdr") -> Tensor:
     """(3, count, height, width), for code values in 0..1. White has a Y of 1."""
     rgb = pictures.clamp(0, 1).transpose(0, 1)
     if transfer != "sdr":
         return _display(rgb.device, transfer).source_2_target_colorspace(rgb[None], "XYZ")[0] / _HDR_WHITE
-    light = torch.where(rgb > 0.04045, ((rgb + 0.055) / 1.055) ** 2.4, rgb / 12.92)
-    return torch.tensordot(rgb.new_tensor(_SRGB_TO_XYZ), light, 1)
+    return torch.tensordot(rgb.new_tensor(_SRGB_TO_XYZ), srgb_to_light(rgb), 1)
 
 
 def _lab(pictures: Tensor, transfer: str) -> tuple[Tensor, Tensor, Tensor]:

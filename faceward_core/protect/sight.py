@@ -15,7 +15,7 @@ from torch.nn import functional
 
 from faceward_core.devices import no_autocast
 from faceward_core.faces.alignment import Framing
-from faceward_core.metrics.colour import colour_distance
+from faceward_core.metrics.colour import colour_distance, srgb_to_light
 from faceward_core.metrics.jod import FlickerMeter
 
 TICKS_PER_SECOND = 25
@@ -29,6 +29,9 @@ BLOTCH = 1.5
 # cvvdp's bands lie at octaves of the picture's own pixels, so a face is judged at its width halved to this range.
 SMALLEST_SIDE, SIDE_STEP = 32, 4
 TINT_SIDE = 32
+# WCAG's red flash is a swing of 20 in 320 (R - G - B), in linear light, where red is 80% of the colour. Four fifths
+# of a face stay within this much of their own value, at any epsilon, since tint hardly sees saturated reds.
+RED_CHANGE, SATURATED = 3.0, 0.8
 
 
 @dataclass(frozen=True)
@@ -114,6 +117,13 @@ class Sight:
         tint, blotch = worst[:, 2 * hundredth :].mean(1), worst[:, :hundredth].mean(1)
         return torch.maximum(tint, blotch / BLOTCH) / self.limits.tint
 
+    def red_strain(self, faces: Faces, changes: Tensor) -> Tensor:
+        pixels, change = faces.cut(changes, TINT_SIDE)
+        light = srgb_to_light(torch.stack([pixels + change, pixels - change]))
+        red = (2 * light[:, :, 0] - light.sum(2)).clamp(min=0)
+        swing = 160 * (red[0] - red[1]).abs() * (light[:, :, 0] >= SATURATED * light.sum(2)).any(0)
+        return swing.flatten(1).topk(TINT_SIDE**2 // 5).values[:, -1] / RED_CHANGE
+
     def jod_loss(self, faces: Faces, changes: Tensor, width: float) -> Tensor:
         """For each face, if it is `width` pixels wide in the video."""
         zoom, side = _scale(width)
@@ -127,8 +137,9 @@ class Sight:
 
     @torch.no_grad()
     def allowed(self, faces: Faces, changes: Tensor, widths: np.ndarray) -> Tensor:
-        """For each face, the share of its change, at most 1, that keeps both limits."""
+        """For each face, the share of its change, at most 1, that keeps the limits."""
         shares = 1 / self.tint_strain(faces, changes).clamp(min=1)
+        shares /= self.red_strain(faces, changes * shares[:, None, None, None]).clamp(min=1)
         scales = list(map(_scale, widths.tolist()))
         for scale in set(scales):
             own = [place for place, other in enumerate(scales) if other == scale]

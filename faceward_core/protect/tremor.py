@@ -12,14 +12,16 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from kornia.filters import gaussian_blur2d
 from torch import Tensor, nn
 from torch.nn import functional
 
+from faceward_core.devices import no_autocast
 from faceward_core.faces.alignment import Framing
 from faceward_core.faces.crops import Frames
 from faceward_core.protect.damage import after_codec, up_and_down
 from faceward_core.protect.perturber import Budget, Perturber, face_regions
-from faceward_core.protect.sight import SightLimits, blur
+from faceward_core.protect.sight import SightLimits
 from faceward_core.swap.network import AnySwapper
 
 PEAK_PER_EPSILON = 2
@@ -138,4 +140,7 @@ def tremor_loss(
 
 
 def _blur(pictures: Tensor, share: float) -> Tensor:
-    return blur(pictures, share * pictures.shape[-1])
+    """Stored checkpoints depend on how this treats the edges, which differs from `sight.blur`."""
+    sigma = share * pictures.shape[-1]
+    with no_autocast(pictures.device):
+        return gaussian_blur2d(pictures, 2 * int(2.5 * sigma) + 1, (sigma, sigma))

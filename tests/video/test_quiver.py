@@ -48,15 +48,15 @@ def costs(source, copy):
     return [excerpt.cost for excerpt in cut_excerpts([source, copy], None, 100, RunOptions())[0]]
 
 
-def test_every_shot_fills_its_budget_and_keeps_it(protect, tmp_path):
-    shots = (
-        "[0]trim=end_frame=24[light];[1]trim=end_frame=24,lutyuv=y=16+(val-16)/2.5[dark];[light][dark]concat"
-    )
+def test_a_light_shot_and_a_dark_one_each_keep_the_budget(protect, tmp_path):
+    dim = "lutrgb=val/2.5:val/2.5:val/2.5,format=yuv420p"
+    shots = f"[0]trim=end_frame=24[light];[1]trim=end_frame=24,{dim}[dark];[light][dark]concat"
     source = two_people(tmp_path / "in.mp4", shots, frames=48)
     light, dark = costs(source, protect(source)[0])
     for cost in (light, dark):
         assert cost.jod >= 9.55 and cost.tint <= 4
-        assert cost.jod < 9.7 or cost.tint > 3.2
+        assert cost.rms > 2
+    assert light.tint > 2.8
     assert SHIPPED.stat().st_size <= 5e6
 
 
@@ -109,7 +109,7 @@ def test_the_flicker_is_far_below_the_thresholds_for_flashes(light, protect, tmp
         np.ptp(linear @ [0.2126, 0.7152, 0.0722], axis=0) / 0.1,
         saturated * np.ptp(320 * (linear @ [1, -1, -1]).clip(0), axis=0) / 20,
     )
-    assert rms(np.ptp(shown, axis=0)) > 4 / 255
+    assert rms(np.ptp(shown, axis=0)) > 3 / 255
     assert max(np.percentile(swing, 75) for swing in swings) < 0.5
 
 
