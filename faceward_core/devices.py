@@ -84,7 +84,7 @@ def _compile(function: Callable[..., Any]) -> Callable[..., Any]:
     return torch.compile(function, dynamic=False)
 
 
-def load_weights(network: torch.nn.Module, weights: dict[str, torch.Tensor]) -> None:
+def load_unless_meta(network: torch.nn.Module, weights: dict[str, torch.Tensor]) -> None:
     """A network on the meta device is only there to be counted, and has no room for them."""
     if not next(network.parameters()).is_meta:
         network.load_state_dict(weights)

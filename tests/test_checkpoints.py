@@ -12,7 +12,9 @@ from safetensors.torch import load_file
 
 from faceward.training import jobs
 from faceward_core.faces.crops import Crops, Frames
-from faceward_core.media.samples import ASTRONAUT, HOPPER
+from faceward_core.media.samples import ASTRONAUT, HOPPER, resolve
+from faceward_core.morph.making.toy import PORTRAIT_SETS, TOY
+from faceward_core.morph.systems.default import DefaultSystem
 from faceward_core.protect.checkpoints import SwapCheckpoint
 from lightning_modules.base import BaseModule
 from lightning_modules.face_swap import FaceSwap
@@ -182,3 +184,11 @@ def test_version_1_detectors_give_the_scores_that_they_gave(name, faceward):
 
 def test_version_1_crops_open():
     assert Crops(**load_file(VERSION_1 / "crops.safetensors")).frames().faces.shape == (10, 3, 16, 16)
+
+
+def test_a_version_1_detector_still_passes_no_unfamiliar_photo(faceward, monkeypatch):
+    outputs = iter([([-99.0], [0.0]), ([-99.0], [5.0])])
+    monkeypatch.setattr(DefaultSystem, "score_and_novelty", lambda *_: next(outputs))
+    photo = resolve(TOY, PORTRAIT_SETS).with_name("toy0.jpg")
+    findings = faceward("detect", photo, photo, "--model", VERSION_1 / "shipped.safetensors", "--json").json
+    assert [finding["verdict"] for finding in findings] == ["bona_fide", "unsure"]

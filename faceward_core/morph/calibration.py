@@ -33,6 +33,8 @@ _COMPLAINTS = {
 # How far past each end of its range a measure may go. Blur makes real faces look morphed, so it gets none.
 _MARGINS = ((-0.25, 0.25), (-0.25, 0.25), (0.0, 0.2))
 _NOVELTY_MARGIN = 0.25
+# Detectors without that limit score unfamiliar photos too low, by about this much for each unit of novelty.
+_FALL_PER_NOVELTY = 30.0
 
 
 def measure(face: Face) -> dict[str, float]:
@@ -109,6 +111,8 @@ class Calibration:
     bands: list[Band]
     most_novel: float | None = None
     """The limit for how unfamiliar a photo may be. Earlier files have none."""
+    usual_novelty: float = 0.0
+    """In those files, the calibration photos' own, for which the thresholds already allow."""
 
     @classmethod
     def fit(
@@ -145,6 +149,14 @@ class Calibration:
 
     def probability(self, raw: float) -> float:
         return float(expit(self.slope * raw + self.offset))
+
+    def passes_despite(self, novelty: float, raw: float, band: Band) -> bool:
+        """False where a detector that has no `most_novel` may have scored this photo too low."""
+        if self.most_novel is not None or novelty <= self.usual_novelty:
+            return True
+        return (
+            self.probability(raw + _FALL_PER_NOVELTY * (novelty - self.usual_novelty)) < band.bona_fide_below
+        )
 
     def raw_score(self, probability: float) -> float:
         return float((logit(probability) - self.offset) / self.slope)

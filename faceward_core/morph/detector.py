@@ -95,6 +95,8 @@ class Detector:
         verdict, system = band.verdict(score), self.system
         if verdict == "unsure":
             return Judgement(score, verdict, "the score lies between the two thresholds", band)
+        if verdict == "bona_fide" and not calibration.passes_despite(novelty, raw, band):
+            return Judgement(score, "unsure", "a photo this unfamiliar needs a lower score to pass", band)
         if (
             verdict == "bona_fide"
             and isinstance(system, DifferentialSystem)

@@ -20,7 +20,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from faceward_core.cache import cache_key
-from faceward_core.devices import load_weights, no_autocast
+from faceward_core.devices import load_unless_meta, no_autocast
 from faceward_core.faces.alignment import Framing
 from faceward_core.faces.crops import Frames
 from faceward_core.faces.footage import IDS_PER_TRACK
@@ -166,7 +166,7 @@ def shipped_generator(epsilon: float, seed: int) -> QuiverGenerator:
         spec = TypeAdapter(QuiverSpec).validate_json(file.metadata()[_KEY])
     with torch.random.fork_rng([]):
         generator = QuiverGenerator(spec, epsilon, seed)
-    load_weights(generator, load_file(SHIPPED))
+    load_unless_meta(generator, load_file(SHIPPED))
     return generator.eval()
 
 

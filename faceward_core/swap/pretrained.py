@@ -16,7 +16,7 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from faceward_core.devices import load_weights
+from faceward_core.devices import load_unless_meta
 from faceward_core.faces.alignment import Framing
 from faceward_core.faces.crops import Crops, save_tensors
 from faceward_core.faces.footage import IDS_PER_TRACK
@@ -42,7 +42,7 @@ def load_pretrained(family: Family) -> tuple[Swapper, Framing]:
         description = json.loads(file.metadata()[_KEY])
     weights = load_file(pretrained_file(family))
     swapper = Swapper(NetworkSpec(**description["network"]))
-    load_weights(
+    load_unless_meta(
         swapper, {name: weights[name.replace("decoder_a", "decoder_b")] for name in swapper.state_dict()}
     )
     return swapper, Framing(swapper.size, description["coverage"])
