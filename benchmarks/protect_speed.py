@@ -91,8 +91,8 @@ def main() -> None:
             "ORT_DISABLE_TELEMETRY": "1",
         }
         for case in options.cases or CASES:
-            rows += measure(case, options)
-            print(rows[-1], file=sys.stderr)
+            rows += (own := measure(case, options))
+            print(own, file=sys.stderr)
     print(format_table(["Case", "Side", "Seconds", "faceward's share of it", "Peak MB"], rows))
 
 
