@@ -51,14 +51,21 @@ def converted(source: Path, name: str, filters: str) -> Path:
 
 
 def at_rates(person: str) -> list[float]:
-    """The clip is brought to each rate by blending frames, protected, and brought to 30 by dropping or repeating."""
+    """The clip is brought to each rate by blending frames, protected, and two seconds are brought to 30."""
     forger, strengths = judge(person), []
     for rate in RATES:
-        source = converted(clip_of(person), str(rate), f"framerate={rate}:interp_start=0:interp_end=255")
+        source = converted(
+            clip_of(person), str(rate), f"trim=end=2.2,framerate={rate}:interp_start=0:interp_end=255"
+        )
         if not (protected := source.with_stem(f"{source.stem}-protected")).exists():
             protect_video(source, protected, options=OPTIONS)
         strengths.append(
-            strength(forger, excerpt_of(*(converted(one, "to-30", "fps=30") for one in (source, protected))))
+            strength(
+                forger,
+                excerpt_of(
+                    *(converted(one, "to-30", "fps=30,trim=end_frame=60") for one in (source, protected))
+                ),
+            )
         )
     return strengths
 

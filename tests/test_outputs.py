@@ -18,7 +18,7 @@ from faceward_core.media.samples import ASTRONAUT
 
 PHOTO = get_sample_data("grace_hopper.jpg", asfileobj=False)
 LBP = Path(__file__).parent / "version1/lbp.safetensors"
-DRAFT = ["protect", ASTRONAUT, "-o", "out.mp4", "--preset=draft"]
+DRAFT = ["protect", ASTRONAUT, "-o", "out.mp4", "--method=tremor", "--preset=draft"]
 
 
 @pytest.fixture(autouse=True)

@@ -89,7 +89,9 @@ def test_the_estimate_counts_the_extra_footage(monkeypatch):
     monkeypatch.setattr("faceward.training.estimate._operations_per_second", lambda device: 1e9)
     options = RunOptions()
     alone, more = (
-        estimate_seconds(Recipe(footage=footage).plan([resolve(HOPPER)], None, options), 50, options.device)
+        estimate_seconds(
+            Recipe("tremor", footage=footage).plan([resolve(HOPPER)], None, options), 50, options.device
+        )
         for footage in ([], [ASTRONAUT] * 9)
     )
     assert more > 2 * alone
