@@ -59,14 +59,8 @@ def at_rates(person: str) -> list[float]:
         )
         if not (protected := source.with_stem(f"{source.stem}-protected")).exists():
             protect_video(source, protected, options=OPTIONS)
-        strengths.append(
-            strength(
-                forger,
-                excerpt_of(
-                    *(converted(one, "to-30", "fps=30,trim=end_frame=60") for one in (source, protected))
-                ),
-            )
-        )
+        pair = (converted(one, "to-30", "fps=30,trim=end_frame=60") for one in (source, protected))
+        strengths.append(strength(forger, excerpt_of(*pair)))
     return strengths
 
 
