@@ -4,7 +4,7 @@ from pathlib import Path
 
 from faceward.workflows.evaluate import Trial, check_report_folder, evaluate
 from faceward.workflows.options import RunOptions
-from faceward.workflows.protect import Recipe, protect_video
+from faceward.workflows.protect import protect_video
 from faceward_core.downloads import offline
 from faceward_core.forgery.results import Evaluation
 from faceward_core.media.samples import ASTRONAUT
@@ -20,5 +20,5 @@ def demo(
     routes, tricks = ("upload", "smoothed"), ("swap_smoothed", "subtracted_1")
     trial = Trial(routes=routes, forgers=("trained",), config=_FORGERS[preset], tricks=tricks)
     with offline():
-        protect_video(ASTRONAUT, protected, Recipe(), options, overwrite=overwrite)
+        protect_video(ASTRONAUT, protected, options=options, overwrite=overwrite)
         return evaluate(ASTRONAUT, protected, output, trial, options, overwrite)

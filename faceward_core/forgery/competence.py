@@ -81,10 +81,11 @@ def _likeness(swapped: Tensor, a: Tensor, b: Tensor, inside: Tensor) -> float:
 
 def _sharpness(faces: Tensor) -> float:
     """Fine detail against broad, in the middle of the face."""
-    blurs = [
-        gaussian_blur2d(_grey(faces), 15, (sigma, sigma))[..., 16:52, 16:48] for sigma in (0.6, 1.2, 3.0)
-    ]
-    return float((blurs[0] - blurs[1]).norm() / (blurs[1] - blurs[2]).norm().clamp(min=1e-6))
+    grey = _grey(faces)
+    fine, middle, broad = (
+        gaussian_blur2d(grey, 15, (sigma, sigma))[..., 16:52, 16:48] for sigma in (0.6, 1.2, 3.0)
+    )
+    return float((fine - middle).norm() / (middle - broad).norm().clamp(min=1e-6))
 
 
 def _clarity(faces: Tensor) -> float:

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from faceward_core.metrics.jod import load_cvvdp
 
+LUMINANCE = (0.2126, 0.7152, 0.0722)
 WHITE = (0.95047, 1.0, 1.08883)
 _SRGB_TO_XYZ = ((0.41245, 0.35758, 0.18042), (0.21267, 0.71516, 0.07217), (0.01933, 0.11919, 0.95023))
 # In cd/m2: ITU-R BT.2408's white for HDR, which plays the part of sRGB's.

@@ -99,9 +99,7 @@ class Changes:
             raise InputError(
                 self.footage.path, f"training {self.perturber.method} diverged; try another seed"
             )
-        levels = 255 * self._within_sight(faces, frames, changes)
-        if self.sight:
-            levels[[one.frame == self.tracks[n].start for one in batch for n in one.faces]] *= ONSET
+        levels = 255 * self._within_sight(batch, faces, frames, changes)
         height, width = batch[0].picture.shape[:2]
         return [
             [
@@ -117,12 +115,13 @@ class Changes:
             frame = int((self.footage.times[frame] + 0.002) * TICKS_PER_SECOND)
         return self.footage.face_id(track, frame)
 
-    def _within_sight(self, crops: Crops, frames: Frames, changes: Tensor) -> Tensor:
+    def _within_sight(self, batch: Sequence[_Shown], crops: Crops, frames: Frames, changes: Tensor) -> Tensor:
         if self.sight is None:
             return changes
         faces, framing = Faces.within(frames.faces, frames.masks), self.perturber.framing
         shares = self.sight.allowed(faces, changes, framing.face_widths(crops.matrices.numpy()))
         self._shares, self._faces = self._shares + float(shares.sum()), self._faces + len(shares)
+        shares[[one.frame == self.tracks[n].start for one in batch for n in one.faces]] *= ONSET
         return changes * shares[:, None, None, None]
 
 
@@ -208,9 +207,8 @@ def frame_change(faces: Crops, levels: Tensor, budget: Budget, height: int, widt
         regions[2 * face, rows, columns] = pasted[3]
         box = bounding_box(map_points(to_canvas, faces.landmarks[face].numpy()))
         regions[2 * face + 1][pixel_window(box, *shape)] = 1
-    if (
-        budget.sight and len(faces) > 1
-    ):  # where two outlines hold one face, each change alone fills the limits
+    # Where two outlines hold one face, each change alone fills the limits.
+    if budget.sight and len(faces) > 1:
         canvas /= regions[::2].sum(0).clamp(min=1)
     canvas = budget.enforce(canvas, regions)
     if step > 1:

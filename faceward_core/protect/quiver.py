@@ -25,6 +25,7 @@ from faceward_core.faces.alignment import Framing
 from faceward_core.faces.crops import Frames
 from faceward_core.faces.footage import IDS_PER_TRACK
 from faceward_core.files import atomic_output
+from faceward_core.metrics.colour import LUMINANCE
 from faceward_core.protect.perturber import Budget, Perturber
 from faceward_core.protect.sight import SightLimits, blur
 
@@ -35,7 +36,6 @@ PEAK, OFFERED = 10, 4
 BAR_TICKS = 240
 # The change fades out around the face's outline, with a blur of this share of the crop.
 FADE = 1.5 / 64
-_LUMINANCE = (0.2126, 0.7152, 0.0722)
 # Redder and bluer, before their change of luminance is taken out.
 _HUES = ((1.0, -0.4, 0.0), (-0.2, -0.2, 1.4))
 _GREY_WEIGHT = 0.3
@@ -145,7 +145,7 @@ class QuiverGenerator(Perturber):
             grey, hues = functional.interpolate(mixture, faces.shape[-2:], mode="bilinear").split([1, 2], 1)
             colour = torch.einsum("nhyx,hc->ncyx", hues, faces.new_tensor(_HUES))
             # The eye sees flicker in luminance far better than in colour, so the hues are freed of it.
-            slopes = faces.new_tensor(_LUMINANCE)[:, None, None] * blur(faces, 1.0).clamp(min=0.04) ** 1.2
+            slopes = faces.new_tensor(LUMINANCE)[:, None, None] * blur(faces, 1.0).clamp(min=0.04) ** 1.2
             change = colour - (slopes * colour).sum(1, True) / slopes.sum(1, True) + _GREY_WEIGHT * grey
             power = (change.square() * masks).mean((1, 2, 3), True) / masks.mean((1, 2, 3), True).clamp(
                 min=1e-3

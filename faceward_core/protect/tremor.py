@@ -19,6 +19,7 @@ from torch.nn import functional
 from faceward_core.devices import no_autocast
 from faceward_core.faces.alignment import Framing
 from faceward_core.faces.crops import Frames
+from faceward_core.metrics.colour import LUMINANCE
 from faceward_core.protect.damage import after_codec, up_and_down
 from faceward_core.protect.perturber import Budget, Perturber, face_regions
 from faceward_core.protect.sight import SightLimits
@@ -37,7 +38,6 @@ ANCHOR_BROAD_CUT = 0.6
 BROAD_VISIBILITY = 100.0
 # Changes well below this many levels in a plane do not survive an upload.
 DEAD_ZONE = 1.5
-_LUMINANCE = (0.2126, 0.7152, 0.0722)
 _GAMMA = 2.2
 
 
@@ -118,7 +118,7 @@ class TremorGenerator(Perturber):
 
 def luminance_change(faces: Tensor, change: Tensor) -> Tensor:
     """The relative change of the light from each pixel, scaled so that mid grey keeps about its units."""
-    weights, light = faces.new_tensor(_LUMINANCE)[:, None, None], faces.clamp(min=0.05)
+    weights, light = faces.new_tensor(LUMINANCE)[:, None, None], faces.clamp(min=0.05)
     slopes = weights * light ** (_GAMMA - 1)
     return 0.5 * (slopes * change).sum(1, keepdim=True) / ((slopes * light).sum(1, keepdim=True) + 0.02)
 
