@@ -1,20 +1,19 @@
 """Batched affine, colour and warp augmentation on the training device.
 
-kornia's functions are used instead of its augmentation classes, which are slow in eager mode, resample
-masks by nearest neighbour and draw their own random numbers. Here each sample brings its own `dice`, so
+kornia's augmentation classes are slow in eager mode, resample masks by nearest neighbour and draw their own
+random numbers, and its Lab copies constants to the device in each call. Here each sample brings its own `dice`, so
 a batch comes out the same on any device, in any process and after a resume.
 """
 
 from dataclasses import dataclass
 
 import torch
-from kornia.color import lab_to_rgb, rgb_to_lab
 from kornia.enhance import equalize_clahe
-from kornia.geometry.transform import flips
 from torch import Tensor
 from torch.nn import functional
 
 from faceward_core.faces.motion import move
+from faceward_core.metrics.colour import lab_to_srgb, to_lab
 from faceward_core.swap.loss import Examples
 
 WARP_POINTS = 5
@@ -55,24 +54,28 @@ class Augmentation:
         return self.distort(self.move(self.recolour(pictures, dice), dice), dice)
 
     def move(self, pictures: Tensor, dice: Tensor) -> Tensor:
-        if self.rotation or self.shift or self.zoom:
-            signed = dice[:, :4] * 2 - 1
-            zoom = 1 + signed[:, 3] * self.zoom
-            pictures = move(pictures, signed[:, 0] * self.rotation, signed[:, 1:3] * self.shift, zoom)
-        return torch.where(dice[:, 4, None, None, None] < self.flip, flips.hflip(pictures), pictures)
+        mirrored = dice[:, 4] < self.flip
+        if not (self.rotation or self.shift or self.zoom):
+            return torch.where(mirrored[:, None, None, None], pictures.flip(3), pictures)
+        signed = dice[:, :4] * 2 - 1
+        zoom = 1 + signed[:, 3] * self.zoom
+        return move(pictures, signed[:, 0] * self.rotation, signed[:, 1:3] * self.shift, zoom, mirrored)
 
     def recolour(self, pictures: Tensor, dice: Tensor) -> Tensor:
         if not (self.lightness or self.colour or self.clahe):
             return pictures
-        lab = rgb_to_lab(pictures)
-        lightness, chroma = lab[:, :1] / 100, lab[:, 1:] / 256 + 0.5
+        lightness, a, b = to_lab(pictures)
         if self.clahe:
-            equalised = equalize_clahe(lightness.clamp(0, 1), clip_limit=2.0, grid_size=(4, 4))
-            lightness = torch.where(dice[:, 8, None, None, None] < self.clahe, equalised, lightness)
-        signed = dice[:, 5:8, None, None] * 2 - 1
-        lightness = _push(lightness, signed[:, :1] * self.lightness)
-        chroma = _push(chroma, signed[:, 1:] * self.colour)
-        return lab_to_rgb(torch.cat([lightness * 100, (chroma - 0.5) * 256], 1))
+            equalised = equalize_clahe(
+                (lightness[:, None] / 100).clamp(0, 1), clip_limit=2.0, grid_size=(4, 4)
+            )
+            lightness = torch.where(dice[:, 8, None, None] < self.clahe, 100 * equalised[:, 0], lightness)
+        lighter, redder, yellower = (dice[:, 5:8, None, None] * 2 - 1).unbind(1)
+        return lab_to_srgb(
+            _push(lightness, lighter * self.lightness, 0, 100),
+            _push(a, redder * self.colour, -128, 128),
+            _push(b, yellower * self.colour, -128, 128),
+        )
 
     def distort(self, pictures: Tensor, dice: Tensor) -> Tensor:
         if not self.warp:
@@ -89,6 +92,6 @@ class Augmentation:
         )
 
 
-def _push(values: Tensor, share: Tensor) -> Tensor:
-    """Move values in 0..1 that share of the way to 1, or to 0 where it is negative."""
-    return values * (1 - share.abs()) + share.clamp(min=0)
+def _push(values: Tensor, share: Tensor, least: float, most: float) -> Tensor:
+    """Move values that share of the way to the most, or to the least where it is negative."""
+    return torch.addcmul(most * share.clamp(min=0) - least * share.clamp(max=0), values, 1 - share.abs())

@@ -48,7 +48,9 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     """Without hardware support bfloat16 is emulated, and many times slower than float32."""
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    # ATEN_CPU_CAPABILITY can hold PyTorch below what the processor has.
+    uses_avx512 = device.type == "cpu" and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return uses_avx512 and torch.cpu._is_avx512_bf16_supported()
 
 
 def no_autocast(device: torch.device) -> AbstractContextManager[Any]:
@@ -72,6 +74,17 @@ def full_precision(device: torch.device) -> Iterator[None]:
     finally:
         for backend, precision in zip(backends, before, strict=True):
             backend.fp32_precision = precision
+
+
+def constant(values: Any, device: torch.device) -> torch.Tensor:
+    """Numbers in nested tuples, copied to the device only once: each copy makes a GPU finish its queue first."""
+    return torch.tensor(values, device=device) if torch.compiler.is_compiling() else _constant(values, device)
+
+
+@functools.cache
+def _constant(values: Any, device: torch.device) -> torch.Tensor:
+    with torch.inference_mode(False):
+        return torch.tensor(values, dtype=torch.float32, device=device)
 
 
 def compiled(function: Function, wanted: bool) -> Function:

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from pytorch_lightning.core.optimizer import LightningOptimizer
+from pytorch_lightning.strategies import DDPStrategy
 from torch import Tensor
 
 from faceward_core.errors import UsageError
@@ -17,7 +18,7 @@ class Alternating(Protection):
         self.automatic_optimization = False
 
     def setup(self, stage: str) -> None:
-        if getattr(self.trainer.precision_plugin, "scaler", None):
+        if self.scales_gradients:
             raise UsageError("alternating training needs precision 32 or bf16-mixed, not 16-mixed")
 
     def update(
@@ -29,9 +30,23 @@ class Alternating(Protection):
         """
         with self.toggled_optimizer(optimizer):
             loss = loss_of()
-            self.manual_backward(loss)
+            self._backward(loss, optimizer)
             (optimizer if last else optimizer.optimizer).step()
             optimizer.zero_grad()
         # Autocast would go on using its copies of the old weights.
         torch.clear_autocast_cache()
         return loss.detach()
+
+    def _backward(self, loss: Tensor, optimizer: LightningOptimizer) -> None:
+        """DDP would send every network's gradients after each step, also of those that have none."""
+        strategy = self.trainer.strategy
+        if not isinstance(strategy, DDPStrategy):
+            self.manual_backward(loss)
+            return
+        with strategy.block_backward_sync():
+            self.manual_backward(loss)
+        own = [weights for group in optimizer.param_groups for weights in group["params"]]
+        gradients = [weights.grad for weights in own if weights.grad is not None]
+        mean = strategy.reduce(torch.cat([gradient.flatten() for gradient in gradients]))
+        for gradient, part in zip(gradients, mean.split([one.numel() for one in gradients]), strict=True):
+            gradient.copy_(part.view(gradient.shape))

@@ -4,7 +4,9 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from pytorch_lightning import Callback, LightningModule
+from pytorch_lightning.plugins import MixedPrecision
 from torch import Tensor
+from torch.optim import Optimizer
 
 from faceward_core.checkpoints import CHECKPOINT_FORMAT, RECORD, Checkpoint
 from faceward_core.errors import InputError
@@ -50,6 +52,29 @@ class BaseModule(LightningModule):
         if self.logger and self._is_logged_step:
             named = {f"train/{name}": loss for name, loss in losses.items()}
             self.log_dict(named, prog_bar=True, sync_dist=True, batch_size=1)
+
+    @property
+    def scales_gradients(self) -> bool:
+        """Whether the precision is 16-mixed."""
+        return getattr(self.trainer.precision_plugin, "scaler", None) is not None
+
+    def configure_gradient_clipping(
+        self,
+        optimizer: Optimizer,
+        gradient_clip_val: float | None = None,
+        gradient_clip_algorithm: str | None = None,
+    ) -> None:
+        # Under any mixed precision Lightning refuses to clip for a fused optimizer, though only float16 is scaled.
+        precision = self.trainer.precision_plugin
+        if self.scales_gradients or not isinstance(precision, MixedPrecision):
+            super().configure_gradient_clipping(optimizer, gradient_clip_val, gradient_clip_algorithm)
+        elif gradient_clip_val:
+            clip = (
+                precision.clip_grad_by_value
+                if gradient_clip_algorithm == "value"
+                else precision.clip_grad_by_norm
+            )
+            clip(optimizer, gradient_clip_val)
 
     def on_train_batch_end(self, *args: Any) -> None:
         # Stopping makes Lightning validate, so the last figures are those of the final weights.

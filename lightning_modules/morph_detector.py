@@ -104,7 +104,12 @@ class DetectorModule(BaseModule):
     test_step = predict_step = validation_step  # type: ignore[assignment]
 
     def configure_optimizers(self) -> Any:
-        optimizer = torch.optim.AdamW(self.parameters(), self.learning_rate, weight_decay=self.weight_decay)
+        optimizer = torch.optim.AdamW(
+            self.parameters(),
+            self.learning_rate,
+            weight_decay=self.weight_decay,
+            fused=not self.scales_gradients,
+        )
         total = max(1, self.total_steps)
         schedule = torch.optim.lr_scheduler.LambdaLR(
             optimizer, lambda step: min(1, 10 * (step + 1) / total, max(0, 1 - step / total) / 0.9)

@@ -1,11 +1,12 @@
-# A face swapper in minutes on two cores.
+# A face swapper in under a minute on two cores.
 seed_everything: 0
 model:
   class_path: lightning_modules.face_swap.FaceSwap
   init_args:
     network: {architecture: dfl-h128, size: 64, width: 0.125, quick_start: true}
-    iterations: 1500
-    optimizer: {lr: 1.0e-3, betas: [0.9, 0.999]}
+    iterations: 500
+    optimizer: {lr: 1.0e-3, betas: [0.9, 0.999], muon: true}
+    pacing: {decay: 0.33}
 data:
   class_path: datamodules.faces.FacePair
   init_args:

@@ -1,4 +1,4 @@
-"""Judge files one by one. One that cannot be judged is a result, and the others go on."""
+"""Judge files. One that cannot be judged is a result, and the others go on."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from faceward.workflows.detect_report import is_report, reference_faces, write_report
-from faceward.workflows.examiner import Earlier, Examiner
+from faceward.workflows.examiner import Earlier, Examiner, Task, finished
 from faceward_core.errors import UsageError
 from faceward_core.files import as_paths, check_input, check_output
 from faceward_core.media.documents import DOCUMENT_SUFFIXES, name_of
@@ -67,16 +67,15 @@ def detect_morphs(
         if sheet and sheet.files:
             tell(f"{sheet_path} has the results of {sheet.files} files, which are not judged again.")
 
-        def earlier(finding: Finding) -> list[Finding] | None:
-            rows = sheet.earlier(finding) if sheet else None
-            findings.extend(rows or ())
-            return rows
+        def keep(finding: Finding) -> None:
+            findings.append(finding)
+            if sheet and not sheet.earlier(finding):
+                sheet.add(finding)
 
-        for case in steps(cases, "Judging"):
-            for finding in _findings(examiner, case, earlier):
-                findings.append(finding)
-                if sheet:
-                    sheet.add(finding)
+        earlier: Earlier = sheet.earlier if sheet else lambda finding: None
+        examiner.run(
+            (task for case in steps(cases, "Judging") for task in _tasks(examiner, case, earlier)), keep
+        )
     if page:
         write_report(page, examiner, loaded, findings, references, {name_of(path): path for path in inputs})
     if with_skipped:
@@ -107,15 +106,14 @@ def _cases(
     ]
 
 
-def _findings(examiner: Examiner, case: _Case, earlier: Earlier) -> Iterator[Finding]:
+def _tasks(examiner: Examiner, case: _Case, earlier: Earlier) -> Iterator[Task]:
     is_folder = case.photo.is_dir()
     if case.is_judged and not is_folder:
-        yield from examiner.findings(case.photo, case.live, earlier)
+        yield from examiner.tasks(case.photo, case.live, earlier)
         return
     if case.is_judged:
         finding = Finding(name_of(case.photo), reason="the folder holds no photos, or may not be read")
     else:
         reason = "a link to a folder, which is not followed" if is_folder else "not named as a photo or a PDF"
         finding = Finding(name_of(case.photo), verdict="skipped", reason=reason)
-    if not earlier(finding):
-        yield finding
+    yield finished(earlier(finding) or [finding])

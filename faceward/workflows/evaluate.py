@@ -1,7 +1,7 @@
 """Play the forger against a protected video, whichever tool made it."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import product
 from pathlib import Path
@@ -107,7 +107,7 @@ def evaluate(
         source_visibility=samples[0].source,
         swap_visibility=main.swap_visibility(shown, samples[0].damage.jod),
         checks=forging.checks,
-        measurements=forging.by_route(main, shown),
+        measurements=forging.by_route(main, shown, samples[0].damage.jod),
         samples=samples,
         tricks=forging.by_trick(main, shown),
         transfer=main.info.transfer,
@@ -160,12 +160,8 @@ class _GivenSwaps:
     def after_upload(self, excerpt: Excerpt) -> Forgery:
         return excerpt.given_forgery()
 
-    def by_route(self, excerpt: Excerpt, forgery: Forgery) -> list[Measurement]:
-        return [
-            Measurement(
-                "protected", "trained", "given", 0, "upload", forgery.scores(), excerpt.swap_jod(forgery)
-            )
-        ]
+    def by_route(self, excerpt: Excerpt, uploaded: Forgery, jod: float) -> list[Measurement]:
+        return [Measurement("protected", "trained", "given", 0, "upload", uploaded.scores(), jod)]
 
     def by_trick(self, excerpt: Excerpt, uploaded: Forgery) -> dict[str, TrickResult]:
         return {}
@@ -186,25 +182,33 @@ class _OwnForgers:
     def after_upload(self, excerpt: Excerpt) -> Forgery:
         return excerpt.forgery(self._usual(excerpt), *excerpt.clips("upload"))
 
-    def by_route(self, excerpt: Excerpt, uploaded: Forgery) -> list[Measurement]:
-        trial, forgers, measurements = self.trial, self.forgers[excerpt.stretch.person], []
-        for route in steps(dict.fromkeys(["upload", *trial.routes]), "Swapping"):
-            clean = uploaded.clean if route == "upload" else excerpt.clip("original", route)
-            clean_swaps = {key: forger.swap(clean, clean.pixels)[0] for key, forger in forgers.items()}
-            for video in ("protected", *trial.controls):
-                clip = excerpt.clip(video, route)
-                for kind, (architecture, seed) in product(trial.forgers, self.variants):
-                    own = video if trial.train_on_controls else "protected"
-                    key = (own if kind == "trained" else "original", architecture, seed)
+    def by_route(self, excerpt: Excerpt, uploaded: Forgery, jod: float) -> list[Measurement]:
+        routes = steps(dict.fromkeys(["upload", *self.trial.routes]), "Swapping")
+        return [one for route in routes for one in self._after_route(excerpt, route, uploaded, jod)]
+
+    def _after_route(
+        self, excerpt: Excerpt, route: str, uploaded: Forgery, uploaded_jod: float
+    ) -> Iterator[Measurement]:
+        trial, forgers = self.trial, self.forgers[excerpt.stretch.person]
+        done = self._usual(excerpt) if route == "upload" else None
+        clean = uploaded.clean if done else excerpt.clip("original", route)
+        clean_swaps = {
+            key: uploaded.clean_swap if forger is done else forger.swap(clean, clean.pixels)[0]
+            for key, forger in forgers.items()
+        }
+        for video in ("protected", *trial.controls):
+            clip = uploaded.protected if done and video == "protected" else excerpt.clip(video, route)
+            for kind, (architecture, seed) in product(trial.forgers, self.variants):
+                own = video if trial.train_on_controls else "protected"
+                key = (own if kind == "trained" else "original", architecture, seed)
+                jod = None
+                if video == "protected" and forgers[key] is done:
+                    forgery, jod = uploaded, uploaded_jod
+                else:
                     forgery = excerpt.forgery(forgers[key], clean, clip, clean_swaps[key])
-                    jod = (
-                        excerpt.swap_jod(forgery, find_route(route).stride)
-                        if (video, kind) == ("protected", "trained")
-                        else None
-                    )
-                    name = self._name(architecture)
-                    measurements.append(Measurement(video, kind, name, seed, route, forgery.scores(), jod))
-        return measurements
+                    if (video, kind) == ("protected", "trained"):
+                        jod = excerpt.swap_jod(forgery, find_route(route).stride)
+                yield Measurement(video, kind, self._name(architecture), seed, route, forgery.scores(), jod)
 
     def by_trick(self, excerpt: Excerpt, uploaded: Forgery) -> dict[str, TrickResult]:
         forger, clean, protected = self._usual(excerpt), uploaded.clean, uploaded.protected

@@ -2,14 +2,17 @@
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
 
 import faceward
-from faceward_core.devices import pick_device
+from faceward_core.devices import full_precision, pick_device
 from faceward_core.errors import InputError, UsageError
 from faceward_core.faces.finders import make_finder
 from faceward_core.faces.identity import SAME_PERSON_DISTANCE, find_recogniser
@@ -21,9 +24,12 @@ from faceward_core.morph.faces import Face
 from faceward_core.morph.findings import Finding
 from faceward_core.morph.pages import Placed, likeness, portraits_on
 from faceward_core.morph.systems.differential import DifferentialSystem, default_system_in
+from faceward_core.threads import side_by_side
 
 Earlier = Callable[[Finding], list[Finding] | None]
 """From a file's names and checksums to its findings, if they are known already."""
+Task = Callable[[AbstractContextManager[Any]], list[Finding]]
+"""Judges one page. It uses the networks only within the context that it is given."""
 # Two photos of one sitting in a studio reach a likeness of about 0.95.
 _SAME_PICTURE = 0.98
 # A network uses every core by itself, and PyTorch's precision is a setting of the whole process.
@@ -56,7 +62,7 @@ class Examiner:
         finder: str = "auto",
         face_models: str | Path | None = None,
     ) -> None:
-        place = pick_device(device)
+        self.device = place = pick_device(device)
         self.model = Path(model) if model else None
         self._version: str = faceward.__version__
         self._loaded: dict[bool, Loaded] = {}
@@ -73,7 +79,7 @@ class Examiner:
 
     def judge(self, photo: Source, live: Source | None = None) -> list[Finding]:
         """A finding for each portrait of each page. Input that cannot be judged gives the verdict `error`."""
-        return list(self.findings(photo, live))
+        return [finding for task in self.tasks(photo, live) for finding in task(_ONE_NETWORK_AT_A_TIME)]
 
     def judge_all(
         self, photos: Iterable[Source], live: Iterable[Source | None] | None = None
@@ -94,10 +100,10 @@ class Examiner:
             raise UsageError(f"{self.model} {cause}")
         return self._loaded[with_capture]
 
-    def findings(
+    def tasks(
         self, photo: Source, live: Source | None = None, earlier: Earlier = lambda finding: None
-    ) -> Iterator[Finding]:
-        """One by one as they are made; none for a file that is known to `earlier`."""
+    ) -> Iterator[Task]:
+        """One for each page; or one with the findings of a file that cannot be opened or is known to `earlier`."""
         loaded = self.loaded(live is not None)
         known: dict[str, Any] = {"path": name_of(photo), "live": None if live is None else name_of(live)}
         try:
@@ -106,25 +112,42 @@ class Examiner:
             if live is not None:
                 capture = _as_capture(open_document, live)
                 known["live_sha256"] = capture.sha256
-            if earlier(Finding(**known)):
+            if rows := earlier(Finding(**known)):
+                yield finished(rows)
                 return
             trusted = capture and _as_capture(self.only_portrait, capture).face
         except InputError as error:
-            if not earlier(failure := Finding(**known, reason=error.cause)):
-                yield failure
+            failure = Finding(**known, reason=error.cause)
+            yield finished(earlier(failure) or [failure])
             return
-        for page in range(1, document.pages + 1):
+
+        def judge_page(page: int, turn: AbstractContextManager[Any]) -> list[Finding]:
             on_page: dict[str, Any] = known | {"page": page, "pages": document.pages}
             try:
                 portraits = self.portraits(document, page)
             except InputError as error:
-                yield Finding(**on_page, reason=error.cause)
-                continue
-            for number, placed in enumerate(portraits, 1):
-                judged = self._judge(replace(placed.face, capture=trusted), loaded)
-                yield Finding(
-                    **on_page, **judged, portrait=number, portraits=len(portraits), turned=placed.turned
+                return [Finding(**on_page, reason=error.cause)]
+            return [
+                Finding(
+                    **on_page,
+                    **self._judge(replace(placed.face, capture=trusted), loaded, turn),
+                    portrait=number,
+                    portraits=len(portraits),
+                    turned=placed.turned,
                 )
+                for number, placed in enumerate(portraits, 1)
+            ]
+
+        yield from (partial(judge_page, page) for page in range(1, document.pages + 1))
+
+    def run(self, tasks: Iterable[Task], keep: Callable[[Finding], None]) -> None:
+        """Several at a time, and `keep` gets their findings in order. On a GPU they take turns at the networks."""
+        turn = nullcontext() if self.device.type == "cpu" else threading.Lock()
+        pages = side_by_side(lambda task: task(turn), tasks)
+        # Each task sets the precision and puts back what it found, so all must find the same.
+        with _ONE_NETWORK_AT_A_TIME, full_precision(self.device), closing(pages):
+            for finding in chain.from_iterable(pages):
+                keep(finding)
 
     def portraits(self, document: Document, page: int) -> list[Placed]:
         if not (found := portraits_on(document.scans(page), self.finder)):
@@ -138,16 +161,17 @@ class Examiner:
             raise InputError(document.name, f"{len(found)} faces found; crop the photo to one")
         return found[0]
 
-    def _judge(self, face: Face, loaded: Loaded) -> dict[str, Any]:
-        with _ONE_NETWORK_AT_A_TIME:
+    def _judge(self, face: Face, loaded: Loaded, turn: AbstractContextManager[Any]) -> dict[str, Any]:
+        with turn:
             if face.capture and self.recogniser:
                 face = identified(face, self.recogniser, self.finder)
             judgement, system = loaded.detector.judge(face), loaded.detector.system
-            passes_alone = isinstance(system, DifferentialSystem) and system.passes_alone(face)
         distance = face.distance_to_capture
         same_person = None if distance is None else distance < SAME_PERSON_DISTANCE
         if same_person is False:
             # A stranger's capture raises any photo's score, so only the photo itself can make it a morph.
+            with turn:
+                passes_alone = isinstance(system, DifferentialSystem) and system.passes_alone(face)
             verdict: Any = "morph" if judgement.verdict == "morph" and not passes_alone else "unsure"
             judgement = replace(judgement, verdict=verdict, reason="the capture shows a different person")
         elif face.capture and likeness(face, face.capture) > _SAME_PICTURE:
@@ -159,6 +183,10 @@ class Examiner:
             "detector": loaded.name,
             "faceward": self._version,
         }
+
+
+def finished(findings: list[Finding]) -> Task:
+    return lambda turn: findings
 
 
 def _as_capture(read: Callable[[Any], Any], source: Source | Document) -> Any:

@@ -1,5 +1,6 @@
 """Tell people apart with dlib's face recogniser."""
 
+import threading
 from pathlib import Path
 
 import dlib
@@ -21,6 +22,7 @@ SAME_PERSON_DISTANCE = 0.6  # the threshold that dlib's model was trained for
 
 class Recogniser:
     def __init__(self, path: Path) -> None:
+        self._lock = threading.Lock()  # the network keeps its last picture's features
         try:
             self._network = dlib.face_recognition_model_v1(str(path))
         except RuntimeError as error:
@@ -32,7 +34,8 @@ class Recogniser:
             dlib.rectangle(*(round(side) for side in bounding_box(landmarks))),
             [dlib.point(round(x), round(y)) for x, y in landmarks],
         )
-        return np.array(self._network.compute_face_descriptor(np.ascontiguousarray(picture), shape))
+        with self._lock:
+            return np.array(self._network.compute_face_descriptor(np.ascontiguousarray(picture), shape))
 
 
 def fetch_recogniser(models: Path | str | None = None) -> Recogniser:

@@ -1,16 +1,23 @@
-"""Colours as a display shows them, and CIEDE2000 of a small change: quick, and with a gradient."""
+"""Colours as a display shows them, Lab, and CIEDE2000 of a small change: quick, and with a gradient."""
 
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from faceward_core.devices import constant, no_autocast
 from faceward_core.metrics.jod import load_cvvdp
 
 LUMINANCE = (0.2126, 0.7152, 0.0722)
 WHITE = (0.95047, 1.0, 1.08883)
 _SRGB_TO_XYZ = ((0.41245, 0.35758, 0.18042), (0.21267, 0.71516, 0.07217), (0.01933, 0.11919, 0.95023))
+_XYZ_TO_SRGB = tuple(map(tuple, np.linalg.inv(_SRGB_TO_XYZ).tolist()))
+# Below these, the curves of sRGB and of Lab are straight.
+_SRGB_KNEE, _LAB_KNEE = 0.04045, 6 / 29
+_SRGB_SLOPE, _LAB_SLOPE = 12.92, 841 / 108
 # In cd/m2: ITU-R BT.2408's white for HDR, which plays the part of sRGB's.
 _HDR_WHITE = 203
 # The terms of CIEDE2000's T: weight, multiple of the hue, and degrees added.
@@ -22,23 +29,52 @@ def _display(device: torch.device, transfer: str) -> Any:
     return load_cvvdp(device, transfer).display_photometry
 
 
+def _bent(values: Tensor, knee: float, slope: float, curve: Callable[[Tensor], Tensor]) -> Tensor:
+    """`curve`, continued straight below the knee. On a CPU, `where` takes several times as long."""
+    above = values.clamp(min=knee)
+    return curve(above).add(values - above, alpha=slope)
+
+
+def _power(values: Tensor, exponent: float) -> Tensor:
+    """Of positive values. With AVX2, `pow` takes three times as long."""
+    return (values.log2() * exponent).exp2()
+
+
+def _mixed(matrix: tuple[tuple[float, ...], ...], planes: Tensor) -> Tensor:
+    with no_autocast(planes.device):
+        return torch.tensordot(constant(matrix, planes.device), planes, 1)
+
+
 def srgb_to_light(values: Tensor) -> Tensor:
-    values = values.clamp(0, 1)
-    return torch.where(values > 0.04045, ((values + 0.055) / 1.055) ** 2.4, values / 12.92)
+    return _bent(values.clamp(0, 1), _SRGB_KNEE, 1 / _SRGB_SLOPE, lambda v: _power((v + 0.055) / 1.055, 2.4))
 
 
 def to_xyz(pictures: Tensor, transfer: str = "sdr") -> Tensor:
     """(3, count, height, width), for code values in 0..1. White has a Y of 1."""
-    rgb = pictures.clamp(0, 1).transpose(0, 1)
+    rgb = pictures.transpose(0, 1).contiguous().clamp(0, 1)
     if transfer != "sdr":
         return _display(rgb.device, transfer).source_2_target_colorspace(rgb[None], "XYZ")[0] / _HDR_WHITE
-    return torch.tensordot(rgb.new_tensor(_SRGB_TO_XYZ), srgb_to_light(rgb), 1)
+    return _mixed(_SRGB_TO_XYZ, srgb_to_light(rgb))
 
 
-def _lab(pictures: Tensor, transfer: str) -> tuple[Tensor, Tensor, Tensor]:
-    xyz = to_xyz(pictures, transfer) / pictures.new_tensor(WHITE)[:, None, None, None]
-    x, y, z = torch.where(xyz > 0.008856, xyz.clamp(min=0.008856) ** (1 / 3), 7.787 * xyz + 16 / 116)
+def to_lab(pictures: Tensor, transfer: str = "sdr") -> tuple[Tensor, Tensor, Tensor]:
+    """L, a and b, each (count, height, width)."""
+    xyz = to_xyz(pictures, transfer) / constant(WHITE, pictures.device)[:, None, None, None]
+    x, y, z = _bent(xyz, _LAB_KNEE**3, _LAB_SLOPE, lambda v: _power(v, 1 / 3))
     return 116 * y - 16, 500 * (x - y), 200 * (y - z)
+
+
+def lab_to_srgb(lightness: Tensor, a: Tensor, b: Tensor) -> Tensor:
+    """(count, 3, height, width), cut off at 0 and 1."""
+    y = (lightness + 16) / 116
+    bent = torch.stack([y.add(a, alpha=1 / 500), y, y.sub(b, alpha=1 / 200)])
+    xyz = (
+        _bent(bent, _LAB_KNEE, 1 / _LAB_SLOPE, lambda v: v**3)
+        * constant(WHITE, y.device)[:, None, None, None]
+    )
+    light = _mixed(_XYZ_TO_SRGB, xyz).clamp(0, 1)
+    rgb = _bent(light, _SRGB_KNEE / _SRGB_SLOPE, _SRGB_SLOPE, lambda v: 1.055 * _power(v, 1 / 2.4) - 0.055)
+    return rgb.transpose(0, 1)
 
 
 def colour_distance(pictures: Tensor, changes: Tensor, transfer: str = "sdr") -> Tensor:
@@ -46,9 +82,9 @@ def colour_distance(pictures: Tensor, changes: Tensor, transfer: str = "sdr") ->
 
     The formula's weights are taken at the picture's own colour, so a change and its opposite score nearly alike.
     """
-    own = _lab(pictures, transfer)
+    own = to_lab(pictures, transfer)
     lighter, redder, yellower = (
-        after - before for after, before in zip(_lab(pictures + changes, transfer), own, strict=True)
+        after - before for after, before in zip(to_lab(pictures + changes, transfer), own, strict=True)
     )
     lightness, a, b = own
     stretch = 1.5 - 0.5 * _vividness(torch.hypot(a, b))

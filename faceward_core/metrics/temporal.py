@@ -11,7 +11,9 @@ GAMMA = 1000
 def squared_steps(earlier: Tensor, later: Tensor) -> Tensor:
     """For (channels, height, width) pictures: the squared colour distance, as a mean over pixels."""
     unit = 255 if earlier.dtype == torch.uint8 else 1
-    return (later.float() - earlier).square_().mean() * (len(earlier) / unit**2)
+    # This stays in 8 bits for longer, which is several times as fast as subtracting floats.
+    distance = torch.maximum(earlier, later).sub_(torch.minimum(earlier, later))
+    return distance.float().square_().mean() * (len(earlier) / unit**2)
 
 
 def video_steps(video: Tensor) -> Tensor:

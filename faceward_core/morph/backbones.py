@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor, distributed, nn
 
+from faceward_core.devices import constant
 from faceward_core.errors import InputError, UsageError
 from faceward_core.morph.faces import Face
 
 DINOV2 = {size: f"vit_{size}_patch14_dinov2.lvd142m" for size in ("small", "base")}
-CROP_SIZE = 224
 _IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 # A detector's thresholds hold for these exact weights.
 REVISIONS = {
@@ -51,12 +51,12 @@ def not_downloaded(name: str) -> InputError:
 
 def imagenet_normalised(pictures: Tensor) -> Tensor:
     """From (N, 3, height, width) in 0..1."""
-    mean, deviation = torch.tensor(_IMAGENET).to(pictures.device).view(2, 3, 1, 1)
+    mean, deviation = constant(_IMAGENET, pictures.device).view(2, 3, 1, 1)
     return (pictures - mean) / deviation
 
 
 def stacked_crops(faces: Sequence[Face], indices: Iterable[int]) -> Tensor:
-    return torch.from_numpy(np.stack([faces[index].at_size(CROP_SIZE) for index in indices]))
+    return torch.from_numpy(np.stack([faces[index].crop for index in indices]))
 
 
 def as_pictures(crops: Tensor) -> Tensor:

@@ -11,8 +11,7 @@ from faceward_core.errors import InputError
 from faceward_core.faces.detection import FaceFinder
 from faceward_core.faces.identity import RECOGNISER_FILE, Recogniser, find_recogniser
 from faceward_core.files import file_digest
-from faceward_core.morph.backbones import CROP_SIZE
-from faceward_core.morph.faces import CROP_RISE, CROP_SPAN, Face
+from faceward_core.morph.faces import CROP_RISE, CROP_SIZE, CROP_SPAN, Face
 from faceward_core.morph.samples import Sample
 from faceward_core.morph.spreadsheets import check_record, path_in, read_records
 
@@ -65,7 +64,7 @@ def identified(face: Face, recogniser: Recogniser, finder: FaceFinder) -> Face:
     """With the recogniser's features of the face and of its capture, from the very crops that are scored."""
     if face.identity is not None:
         return face
-    picture = np.pad(face.at_size(CROP_SIZE), ((_MARGIN,), (_MARGIN,), (0,)), "edge")
+    picture = np.pad(face.crop, ((_MARGIN,), (_MARGIN,), (0,)), "edge")
     width = CROP_SIZE / CROP_SPAN
     centre = len(picture) / 2 + np.array([0, CROP_RISE * width])
     landmarks = finder.landmarks(picture, np.r_[centre - width / 2, centre + width / 2])

@@ -22,6 +22,8 @@ from faceward_core.media.pixels import rescale, resize, to_grey
 # The crop's side, and how far its middle lies above the box's, in widths of the box.
 CROP_SPAN = 1.12
 CROP_RISE = 0.04
+# The side at which networks see it.
+CROP_SIZE = 224
 # A face narrower than this share of the widest one is a bystander or a security feature's ghost image.
 BYSTANDER = 0.35
 # HOG sees faces from about this many pixels wide, in a view of at most this many pixels a side.
@@ -59,6 +61,11 @@ class Face:
     def grey(self) -> np.ndarray:
         """At one size for all photos, so that a texture's scale is the face's and not the camera's."""
         return resize(to_grey(self.pixels), 256, 256)
+
+    @cached_property
+    def crop(self) -> np.ndarray:
+        """Kept, since resizing it for each epoch takes longer than a GPU trains on it."""
+        return self.at_size(CROP_SIZE)
 
     def at_size(self, size: int) -> np.ndarray:
         return resize(self.pixels, size, size)

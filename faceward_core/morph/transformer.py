@@ -12,8 +12,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from faceward_core.devices import has_fast_bfloat16, no_autocast
-from faceward_core.morph.backbones import CROP_SIZE, DINOV2, REVISIONS, imagenet_normalised, not_downloaded
+from faceward_core.morph.backbones import DINOV2, REVISIONS, imagenet_normalised, not_downloaded
 from faceward_core.morph.eight_bits import EightBitLinear, has_fast_eight_bits
+from faceward_core.morph.faces import CROP_SIZE
 
 _HEAD_WIDTH, _PATCH = 64, 14
 WIDTHS = {"small": 384, "base": 768}

@@ -1,7 +1,6 @@
 """Write a protected copy of a video."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 import torch
@@ -13,6 +12,7 @@ from faceward_core.media.source import Notify, ignore
 from faceward_core.progress import steps
 from faceward_core.protect.changes import Changes
 from faceward_core.protect.perturber import Perturber
+from faceward_core.threads import torch_threads
 
 LIGHT_WEIGHTS = 500_000
 
@@ -29,7 +29,9 @@ def write_protected(
 ) -> float:
     """Returns the share of the perturber's changes that its limits of sight let through."""
     description = f"Writing {output.name}"
-    with _threads_for(perturber):
+    # Beside the encoder, PyTorch's threads mostly spin and wait for each other, unless the network is large.
+    is_light = sum(weights.numel() for weights in perturber.parameters()) < LIGHT_WEIGHTS
+    with torch_threads(1 if is_light else torch.get_num_threads()):
         changes = Changes(footage, tracks, perturber, device)
         rewrite_video(
             footage.path,
@@ -40,15 +42,3 @@ def write_protected(
             notify,
         )
     return changes.share
-
-
-@contextmanager
-def _threads_for(perturber: Perturber) -> Iterator[None]:
-    """One, unless it is a large network. Beside the encoder, PyTorch's threads mostly spin and wait for each other."""
-    threads = torch.get_num_threads()
-    if sum(weights.numel() for weights in perturber.parameters()) < LIGHT_WEIGHTS:
-        torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from faceward_core.devices import no_autocast
+from faceward_core.devices import constant, no_autocast
 from faceward_core.faces.crops import Frames
 from faceward_core.faces.motion import move
 from faceward_core.media.planes import rgb_to_yuv_matrix
@@ -22,6 +22,10 @@ _SHARPNESS = 8
 _SWAP_BOX = 0.75
 # The most by which a measured box is wider on each side, of a crop 2 wide; and the share by which luma is off.
 _MARGIN, _LUMA_ERROR = 0.15, 0.25
+_CORNERS = ((-1.0, -1.0), (1.0, 1.0))
+_TO_YUV, _FROM_YUV = (
+    tuple(map(tuple, matrix.tolist())) for matrix in (rgb_to_yuv_matrix(), np.linalg.inv(rgb_to_yuv_matrix()))
+)
 
 
 @dataclass(frozen=True)
@@ -52,20 +56,19 @@ def fill_limits(sight: Sight, frames: Frames, changes: Tensor, width: float, dic
     only in the estimate.
     """
     faces = Faces.within(frames.faces, frames.masks)
-    luma = (changes * changes.new_tensor(rgb_to_yuv_matrix()[0])[:, None, None]).sum(1, True)
+    luma = _mix_channels(_TO_YUV[:1], changes)
     changes = changes + luma * _LUMA_ERROR * (2 * dice[:, 4, None, None, None] - 1)
     changes = changes / sight.tint_strain(faces, changes)[:, None, None, None]
-    margins = _MARGIN * dice[:, :4].view(-1, 2, 2) * dice.new_tensor([[-1.0], [1.0]])
+    margins = _MARGIN * dice[:, :4].view(-1, 2, 2) * constant(_CORNERS, dice.device)
     strain = sight.jod_strain(faces._replace(boxes=faces.boxes + margins), changes, width)
     return changes * (1 + strain[:, None, None, None] ** _SHARPNESS) ** (-1 / _SHARPNESS)
 
 
 def after_codec(levels: Tensor, dead_zone: float) -> Tensor:
     """A differentiable stand-in for quantisation: where a YUV plane changes little, the change is lost."""
-    matrix = rgb_to_yuv_matrix()
-    planes = _mix_channels(matrix, levels)
+    planes = _mix_channels(_TO_YUV, levels)
     energy = functional.avg_pool2d(planes.square(), 5, 1, 2)
-    return _mix_channels(np.linalg.inv(matrix), planes * energy / (energy + dead_zone**2 + 1e-8))
+    return _mix_channels(_FROM_YUV, planes * energy / (energy + dead_zone**2 + 1e-8))
 
 
 def up_and_down(
@@ -77,7 +80,7 @@ def up_and_down(
     merging: Merging = Merging(),
 ) -> tuple[Tensor, Tensor]:
     """The swaps of each face with its change and with the opposite, over the clean face, in a forger's own framing."""
-    angle, right, down, closer = ((dice[:, :4] * 2 - 1) * dice.new_tensor(OTHER_FRAMING)).unbind(1)
+    angle, right, down, closer = ((dice[:, :4] * 2 - 1) * constant(OTHER_FRAMING, dice.device)).unbind(1)
     both = torch.cat([faces, changes], 1)
     framed, change = move(both, angle, torch.stack([right, down], 1), zoom * (1 + closer)).chunk(2, 1)
     inputs = torch.cat([framed + change, framed - change])
@@ -91,7 +94,7 @@ def damage(sight: Sight, up: Tensor, down: Tensor, width: float, objective: Obje
     """For each face. Only what flips counts: a viewer has no clean swap to compare a steady difference with."""
     swing = (up - down) / 2
     swaps = Faces(
-        (down + swing).detach(), swing.new_tensor([[-1, -1], [1, 1]]).expand(len(swing), 2, 2) * _SWAP_BOX
+        (down + swing).detach(), constant(_CORNERS, swing.device).expand(len(swing), 2, 2) * _SWAP_BOX
     )
     total = objective.flicker * swing.square().mean((1, 2, 3)).add(1e-10).log()
     if objective.jod:
@@ -106,5 +109,5 @@ def likeness(patterns: Tensor) -> Tensor:
         return (unit @ unit.mT).square().sum(2).mean(1).log().mean()
 
 
-def _mix_channels(matrix: np.ndarray, pictures: Tensor) -> Tensor:
-    return (pictures.new_tensor(matrix)[:, :, None, None] * pictures[:, None]).sum(2)
+def _mix_channels(matrix: tuple[tuple[float, ...], ...], pictures: Tensor) -> Tensor:
+    return (constant(matrix, pictures.device)[:, :, None, None] * pictures[:, None]).sum(2)

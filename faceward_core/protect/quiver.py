@@ -20,7 +20,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from faceward_core.cache import cache_key
-from faceward_core.devices import load_unless_meta, no_autocast
+from faceward_core.devices import constant, load_unless_meta, no_autocast
 from faceward_core.faces.alignment import Framing
 from faceward_core.faces.crops import Frames
 from faceward_core.faces.footage import IDS_PER_TRACK
@@ -143,9 +143,11 @@ class QuiverGenerator(Perturber):
             field = functional.interpolate(weights, patterns.shape[-2:], mode="bilinear")
             mixture = (patterns * field[:, :, None]).sum(1)
             grey, hues = functional.interpolate(mixture, faces.shape[-2:], mode="bilinear").split([1, 2], 1)
-            colour = torch.einsum("nhyx,hc->ncyx", hues, faces.new_tensor(_HUES))
+            colour = torch.einsum("nhyx,hc->ncyx", hues, constant(_HUES, faces.device))
             # The eye sees flicker in luminance far better than in colour, so the hues are freed of it.
-            slopes = faces.new_tensor(LUMINANCE)[:, None, None] * blur(faces, 1.0).clamp(min=0.04) ** 1.2
+            slopes = (
+                constant(LUMINANCE, faces.device)[:, None, None] * blur(faces, 1.0).clamp(min=0.04) ** 1.2
+            )
             change = colour - (slopes * colour).sum(1, True) / slopes.sum(1, True) + _GREY_WEIGHT * grey
             power = (change.square() * masks).mean((1, 2, 3), True) / masks.mean((1, 2, 3), True).clamp(
                 min=1e-3

@@ -16,7 +16,7 @@ from kornia.filters import gaussian_blur2d
 from torch import Tensor, nn
 from torch.nn import functional
 
-from faceward_core.devices import no_autocast
+from faceward_core.devices import constant, no_autocast
 from faceward_core.faces.alignment import Framing
 from faceward_core.faces.crops import Frames
 from faceward_core.metrics.colour import LUMINANCE
@@ -118,7 +118,7 @@ class TremorGenerator(Perturber):
 
 def luminance_change(faces: Tensor, change: Tensor) -> Tensor:
     """The relative change of the light from each pixel, scaled so that mid grey keeps about its units."""
-    weights, light = faces.new_tensor(LUMINANCE)[:, None, None], faces.clamp(min=0.05)
+    weights, light = constant(LUMINANCE, faces.device)[:, None, None], faces.clamp(min=0.05)
     slopes = weights * light ** (_GAMMA - 1)
     return 0.5 * (slopes * change).sum(1, keepdim=True) / ((slopes * light).sum(1, keepdim=True) + 0.02)
 

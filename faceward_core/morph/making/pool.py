@@ -11,8 +11,7 @@ from threadpoolctl import threadpool_limits
 from torch.utils.data import DataLoader, Dataset
 
 from faceward_core.cache import cache_folder
-from faceward_core.morph.backbones import CROP_SIZE
-from faceward_core.morph.faces import Face, LabelledFaces
+from faceward_core.morph.faces import CROP_SIZE, Face, LabelledFaces
 from faceward_core.morph.making.decoders import train_decoders
 from faceward_core.morph.making.framing import head, read_framed
 from faceward_core.morph.making.morpher import DEFAULT_AUTOENCODER, LatentMixer

@@ -9,8 +9,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from faceward_core.media.pixels import rescale, resize
-from faceward_core.morph.backbones import CROP_SIZE
-from faceward_core.morph.faces import CROP_SPAN
+from faceward_core.morph.faces import CROP_SIZE, CROP_SPAN
 from faceward_core.morph.making import blending
 from faceward_core.morph.making.cameras import Camera, log_uniform
 from faceward_core.morph.making.chains import random_chain

@@ -12,7 +12,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from faceward_core.devices import no_autocast
-from faceward_core.morph.backbones import CROP_SIZE, make_backbone
+from faceward_core.morph.backbones import make_backbone
+from faceward_core.morph.faces import CROP_SIZE
 from faceward_core.morph.transformer import TOKEN_SIDE, WIDTHS, Transformer
 
 # DINOv2's last two blocks are not run, which saves a sixth of the time.

@@ -14,8 +14,8 @@ from torch.nn import functional
 
 from faceward_core.devices import full_precision
 from faceward_core.errors import UsageError
-from faceward_core.morph.backbones import CROP_SIZE, as_pictures
-from faceward_core.morph.faces import Face, LabelledFaces
+from faceward_core.morph.backbones import as_pictures
+from faceward_core.morph.faces import CROP_SIZE, Face, LabelledFaces
 from faceward_core.morph.systems.default import PENALTY_PER_FEATURE, DefaultNetwork, DefaultSystem
 from faceward_core.morph.systems.interface import State
 from faceward_core.progress import steps
@@ -148,7 +148,7 @@ class DifferentialSystem:
         distance = face.distance_to_capture
         if needs_identity and distance is None:
             raise UsageError("this differential system needs dlib's face recogniser")
-        photo, capture = (self._described(one.at_size(CROP_SIZE).tobytes()) for one in (face, face.capture))
+        photo, capture = (self._described(one.crop.tobytes()) for one in (face, face.capture))
         return photo, capture, photo.new_tensor(distance or 0.0)
 
     def _describe(self, crop: bytes) -> Tensor:

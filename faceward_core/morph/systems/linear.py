@@ -11,7 +11,6 @@ from scipy import fft
 from faceward_core.errors import UsageError
 from faceward_core.media.photos import Encoding
 from faceward_core.media.pixels import to_grey
-from faceward_core.morph.backbones import CROP_SIZE
 from faceward_core.morph.faces import Face
 from faceward_core.morph.lbp import Pattern, lbp_histogram
 from faceward_core.morph.systems.interface import State
@@ -63,7 +62,7 @@ def _spectrum(face: Face) -> np.ndarray:
 
 
 def _resampled_spectrum(face: Face) -> np.ndarray:
-    return spectral_profile(to_grey(face.at_size(CROP_SIZE)))
+    return spectral_profile(to_grey(face.crop))
 
 
 def _size_and_compression(face: Face) -> np.ndarray:
