@@ -9,7 +9,7 @@ from torch import Tensor
 from datamodules.base import Draw
 from datamodules.portraits import Sittings
 from faceward_core.errors import UsageError
-from faceward_core.morph.captures import needed_recogniser
+from faceward_core.faces.identity import fetch_recogniser
 from faceward_core.morph.detector import SHIPPED
 from faceward_core.morph.faces import Face, LabelledFaces
 from faceward_core.morph.making.pool import Pool
@@ -43,7 +43,7 @@ class Visits(Sittings):
         calibration = self.start_card.calibration
         self.passes_below = calibration.raw_score(calibration.bands[-1].bona_fide_below)
         if recogniser:
-            self.face_reader.recogniser = needed_recogniser(self.face_reader.face_models)
+            self.face_reader.recogniser = fetch_recogniser(self.face_reader.face_models)
 
     def fingerprint(self) -> dict[str, Any]:
         return super().fingerprint() | {"single_photo": None}

@@ -1,15 +1,22 @@
 """Users' own classes, by class path. Only the user may name one: never a checkpoint or a model file."""
 
+import ast
 import inspect
 import pkgutil
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from importlib.machinery import ModuleSpec
+from importlib.util import find_spec, resolve_name
 from pathlib import Path
 from typing import Any, get_type_hints
 
+from faceward_core.cache import cache_key
 from faceward_core.errors import UsageError
 from faceward_core.files import file_digest
+
+_OUR_PACKAGES = ("faceward", "faceward_core", "lightning_modules", "datamodules", "callbacks")
 
 
 def search_current_folder() -> None:
@@ -43,8 +50,46 @@ def class_path_of(kind: type) -> str:
 
 
 def source_digest(kind: type) -> str:
-    """For cache keys, so that an edited plug-in does not get its old results."""
-    return file_digest(Path(inspect.getfile(kind)))
+    """For cache keys, so that an edited plug-in does not get its old results.
+
+    It covers the user's own files that the class's file imports, directly or not, and no other installed package.
+    """
+    digests: dict[str, str] = {}
+    waiting, home = [kind.__module__], kind.__module__.partition(".")[0]
+    while waiting:
+        name = waiting.pop()
+        package = name.partition(".")[0]
+        is_wanted = not digests or (
+            package not in _OUR_PACKAGES and (package == home or not _is_installed(package))
+        )
+        if name not in digests and is_wanted and (spec := _source_spec(name)):
+            digests[name] = file_digest(Path(str(spec.origin)))
+            waiting += _imports(spec)
+    return cache_key(digests)
+
+
+def _source_spec(name: str) -> ModuleSpec | None:
+    with suppress(ImportError, ValueError):
+        if (spec := find_spec(name)) and str(spec.origin).endswith(".py"):
+            return spec
+    return None
+
+
+def _is_installed(package: str) -> bool:
+    spec = _source_spec(package)
+    places = {"site-packages", "dist-packages"}
+    return package in sys.stdlib_module_names or bool(spec and places & set(Path(str(spec.origin)).parts))
+
+
+def _imports(spec: ModuleSpec) -> Iterator[str]:
+    """Also the names after `from`, which may be modules."""
+    for node in ast.walk(ast.parse(Path(str(spec.origin)).read_bytes())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            with suppress(ImportError):
+                module = resolve_name("." * node.level + (node.module or ""), spec.parent)
+                yield from (module, *(f"{module}.{alias.name}" for alias in node.names))
 
 
 def is_built_in(class_path: object) -> bool:

@@ -10,6 +10,7 @@ import torch
 import torchgen
 import yaml
 from torch.distributed.utils import _recursive_to
+from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
@@ -103,6 +104,33 @@ def test_every_step_stays_on_its_device(config, train, lacking_on_mps, monkeypat
                 scores.on_validation_epoch_start(run.trainer, model)
                 scores.on_validation_batch_end(run.trainer, model, outputs, batch)
     assert watch.names and not watch.names & lacking_on_mps
+
+
+@pytest.mark.parametrize("config", ["swap/smoke", "ogan/smoke", "ogan/tremor-smoke", "morph/smoke"])
+def test_a_step_copies_no_constants_to_the_device(config, train, monkeypatch):
+    """Such a copy waits for all the GPU's work before it. kornia's CLAHE is left out: on CUDA its copies do not."""
+    run = train(
+        "fit", f"--config={config}", *RUNS[config][:1], "--trainer.max_steps=1", "--trainer.accelerator=cpu"
+    )
+    model, data, copies = run.model.to(META).train(), run.datamodule, []
+    monkeypatch.setattr(model, "log_losses", lambda **losses: None)
+    monkeypatch.setattr(model, "update", lambda _, loss_of, last=False: loss_of(), raising=False)
+
+    class Copies(TorchFunctionMode):
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            result, name = function(*args, **kwargs or {}), function.__name__
+            if name in ("tensor", "as_tensor", "new_tensor", "to") and result.is_meta:
+                source = args[name == "new_tensor"]
+                if not (getattr(source, "is_meta", False) or (kwargs or {}).get("non_blocking")):
+                    copies.append(source)
+            return result
+
+    for draw in data.read([data.draw(data.epoch_length() - 1) for _ in range(2)], training=True):
+        copies.clear()
+        with Copies():
+            batch = data.on_after_batch_transfer(data.transfer_batch_to_device(draw, META, 0), 0)
+            model.training_step(batch, *[0] * config.startswith("morph"))
+    assert copies == []
 
 
 def test_flicker_is_summed_across_batches_and_not_across_tracks(train):

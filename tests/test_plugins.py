@@ -11,6 +11,7 @@ import yaml
 from videos import face_video, pictures, rms
 
 import faceward as api
+from faceward.training.jobs import Job
 from faceward_core.media.samples import ASTRONAUT, HOPPER, resolve
 from faceward_core.morph.making.toy import PORTRAIT_SETS, TOY
 from lightning_modules.face_swap import FaceSwap
@@ -164,3 +165,17 @@ def test_the_package_is_quick_to_import_and_offers_what_it_lists(faceward):
     ]
     assert faceward("--version").out == f"faceward {api.__version__}\n"
     assert all(callable(getattr(api, name)) for name in api.__all__)
+
+
+def test_cached_weights_follow_the_files_that_a_plug_in_imports(example):
+    example("swapper")
+    Path("widths.py").write_text("from depths import DEPTH")
+    Path("depths.py").write_text("DEPTH = 1")
+    Path("unrelated.py").write_text("")
+    with Path("tiny_swapper.py").open("a") as file:
+        file.write("import widths")
+    first = Job("config.yaml", 0).code_key()
+    Path("unrelated.py").write_text("DEPTH = 2")
+    assert Job("config.yaml", 0).code_key() == first
+    Path("depths.py").write_text("DEPTH = 2")
+    assert Job("config.yaml", 0).code_key() != first

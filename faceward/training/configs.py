@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -40,9 +41,23 @@ def find_configs(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
                 settings = read_yaml(path)  # first, for its clearer errors
                 configs.append(str(path))
                 # jsonargparse decodes a file by the locale, and needs its path only to find files that it includes.
-                word = str(path) if path.read_bytes().isascii() else yaml.safe_dump(settings)
+                word = (
+                    str(path)
+                    if path.read_bytes().isascii()
+                    else yaml.safe_dump(_with_includes_in(path.parent, settings))
+                )
             resolved.append(word)
     return resolved, configs
+
+
+def _with_includes_in(folder: Path, settings: Any) -> Any:
+    """The settings, with the whole path of each file that they include from the folder."""
+    if isinstance(settings, dict):
+        return {name: _with_includes_in(folder, value) for name, value in settings.items()}
+    if isinstance(settings, list):
+        return [_with_includes_in(folder, value) for value in settings]
+    is_include = str(settings).endswith((".yaml", ".yml", ".json")) and (folder / settings).is_file()
+    return str((folder / settings).absolute()) if is_include else settings
 
 
 def finder_of(config: str | Path) -> str:

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,17 +13,19 @@ import torch
 
 import faceward
 from faceward_core.devices import full_precision, pick_device
+from faceward_core.downloads import DownloadError
 from faceward_core.errors import InputError, UsageError
 from faceward_core.faces.finders import make_finder
-from faceward_core.faces.identity import SAME_PERSON_DISTANCE, find_recogniser
+from faceward_core.faces.identity import SAME_PERSON_DISTANCE, Recogniser, fetch_recogniser
 from faceward_core.files import as_paths, file_digest
 from faceward_core.media.documents import Document, Source, name_of, open_document
-from faceward_core.morph.captures import identified, needed_recogniser
+from faceward_core.morph.captures import identified
 from faceward_core.morph.detector import SHIPPED, SHIPPED_DIFFERENTIAL, Detector
 from faceward_core.morph.faces import Face
 from faceward_core.morph.findings import Finding
 from faceward_core.morph.pages import Placed, likeness, portraits_on
 from faceward_core.morph.systems.differential import DifferentialSystem, default_system_in
+from faceward_core.progress import tell
 from faceward_core.threads import side_by_side
 
 Earlier = Callable[[Finding], list[Finding] | None]
@@ -50,7 +52,7 @@ class Examiner:
         device: cpu, cuda, cuda:N or mps; by default a GPU if there is one.
         config: The training config of a model made with a plug-in.
         finder: A face finder's name, or the class path of your own.
-        face_models: A folder with model files. With dlib's recogniser in it, different people are told apart.
+        face_models: A folder with model files, used in place of a download.
     """
 
     def __init__(
@@ -73,9 +75,19 @@ class Examiner:
                 if networks := default_system_in(detector.system):
                     networks.load_backbone()
         self.finder = make_finder(finder, face_models, str(place))
-        system = self._loaded[True].detector.system if True in self._loaded else None
-        needed = isinstance(system, DifferentialSystem) and system.uses_recogniser
-        self.recogniser = (needed_recogniser if needed else find_recogniser)(face_models)
+        self._face_models = face_models
+
+    @cached_property
+    def recogniser(self) -> Recogniser | None:
+        """Fetched for the first capture. None if it cannot be had, and the detector can do without."""
+        try:
+            return fetch_recogniser(self._face_models)
+        except DownloadError as error:
+            system = self._loaded[True].detector.system
+            if isinstance(system, DifferentialSystem) and system.uses_recogniser:
+                raise
+            tell(f"faceward: whether photo and capture show one person is not checked: {error}")
+            return None
 
     def judge(self, photo: Source, live: Source | None = None) -> list[Finding]:
         """A finding for each portrait of each page. Input that cannot be judged gives the verdict `error`."""
@@ -105,6 +117,7 @@ class Examiner:
     ) -> Iterator[Task]:
         """One for each page; or one with the findings of a file that cannot be opened or is known to `earlier`."""
         loaded = self.loaded(live is not None)
+        recogniser = None if live is None else self.recogniser
         known: dict[str, Any] = {"path": name_of(photo), "live": None if live is None else name_of(live)}
         try:
             document, capture = open_document(photo), None
@@ -130,7 +143,7 @@ class Examiner:
             return [
                 Finding(
                     **on_page,
-                    **self._judge(replace(placed.face, capture=trusted), loaded, turn),
+                    **self._judge(replace(placed.face, capture=trusted), loaded, recogniser, turn),
                     portrait=number,
                     portraits=len(portraits),
                     turned=placed.turned,
@@ -161,10 +174,12 @@ class Examiner:
             raise InputError(document.name, f"{len(found)} faces found; crop the photo to one")
         return found[0]
 
-    def _judge(self, face: Face, loaded: Loaded, turn: AbstractContextManager[Any]) -> dict[str, Any]:
+    def _judge(
+        self, face: Face, loaded: Loaded, recogniser: Recogniser | None, turn: AbstractContextManager[Any]
+    ) -> dict[str, Any]:
         with turn:
-            if face.capture and self.recogniser:
-                face = identified(face, self.recogniser, self.finder)
+            if recogniser:
+                face = identified(face, recogniser, self.finder)
             judgement, system = loaded.detector.judge(face), loaded.detector.system
         distance = face.distance_to_capture
         same_person = None if distance is None else distance < SAME_PERSON_DISTANCE

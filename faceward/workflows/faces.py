@@ -16,7 +16,7 @@ from faceward_core.media.rewriting import write_excerpt
 from faceward_core.media.samples import resolve
 from faceward_core.media.video import is_photo
 
-EXCERPT_FORMAT = 1
+EXCERPT_FORMAT = 2
 Who = str | Path | int
 """A photo of a person, or that person's number in the summary."""
 

@@ -24,7 +24,7 @@ from faceward_core.plugins import source_digest
 from faceward_core.swap.pretrained import FACE_SAMPLES, FAMILIES, nobody
 from lightning_modules.face_swap import FaceSwap
 
-ROUTES_FORMAT = 2
+ROUTES_FORMAT = 3
 # Protectors' seeds lie below this, so no forger ever shares one.
 FORGER_SEEDS = 2**31
 

@@ -13,8 +13,8 @@ from faceward.training.jobs import Job, restored_model, train
 from faceward.workflows.examiner import load_detector
 from faceward_core.checkpoints import Checkpoint
 from faceward_core.errors import InputError, UsageError
+from faceward_core.faces.identity import fetch_recogniser
 from faceward_core.morph.backbones import check_architecture
-from faceward_core.morph.captures import needed_recogniser
 from faceward_core.morph.detector import SHIPPED, SHIPPED_DIFFERENTIAL
 from faceward_core.morph.lbp import PATTERNS
 from faceward_core.morph.protocols import Candidate
@@ -100,7 +100,7 @@ class SystemFactory:
         system, people = self.load(name)
         compares = isinstance(system, DifferentialSystem)
         if isinstance(system, DifferentialSystem) and system.uses_recogniser:
-            self.reader.recogniser = needed_recogniser(self.reader.face_models)
+            self.reader.recogniser = fetch_recogniser(self.reader.face_models)
         return [Candidate(name, name, lambda samples: system, people, needs_captures=compares)]
 
     def load(self, name: str) -> tuple[System, frozenset[str]]:

@@ -88,7 +88,7 @@ def protect_video(
         raise InputError(
             source, "is already protected; start from the original, or pass --again to add to it"
         )
-    check_rewritable(source, output, crf)
+    check_rewritable(source, output, crf, keep_location)
     excerpt = choice.excerpt(source)
 
     def is_long(plan: "Perturber | Job", faces: int) -> bool:

@@ -15,7 +15,7 @@ from faceward_core.faces.tracking import AddedFace, track_added, track_faces
 from faceward_core.faces.tracks import Track
 from faceward_core.files import check_input, file_digest
 from faceward_core.media.pictures import Picture
-from faceward_core.media.video import probe, read_lazily
+from faceward_core.media.video import enlarged_size, probe, read_lazily
 from faceward_core.progress import steps
 
 TRACKS_FORMAT = 2
@@ -67,7 +67,8 @@ class Footage:
 def find_faces(path: Path, finder: FaceFinder, required: bool = True) -> Footage:
     """Track the video's faces, or take the tracks from the cache. A `required` face has to be there."""
     check_input(path)
-    key = cache_key(TRACKS_FORMAT, file_digest(path), finder.name)
+    # The key seeds each face's change, and so holds the size only where it is not simply the file's.
+    key = cache_key(TRACKS_FORMAT, file_digest(path), finder.name, *enlarged_size(path) or ())
 
     def search() -> tuple[np.ndarray, list[Track]]:
         info, times = probe(path), []

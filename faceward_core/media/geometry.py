@@ -1,14 +1,18 @@
-"""Give all frames of a video one size: without the borders that players hide, and as large as the first."""
+"""Give all frames of a video one size: without the borders that players hide, and as large as the largest."""
 
 import re
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from fractions import Fraction
 from typing import NamedTuple
 
 import av
 
 from faceward_core.media.filters import filter_chain
+
+# Each key frame that is looked at lies this many times as far into the video as the last.
+_SPACING = 1.1
 
 
 class Borders(NamedTuple):
@@ -35,12 +39,32 @@ def hidden_borders(stream: av.VideoStream) -> Borders:
     return Borders(top, bottom, left, right)
 
 
-class Fitter:
-    """Crops frames, and scales those of another size into the first one's, with black bars if need be."""
+def larger_size(packets: Iterable[av.Packet], stream: av.VideoStream) -> tuple[int, int] | None:
+    """The largest picture, in pixels of the first one's shape, unless that is the first. Browsers start small.
 
-    def __init__(self, borders: Borders) -> None:
-        self.borders = borders
-        self.first: tuple[int, int, Fraction, str] | None = None
+    Only key frames are decoded, and later ones further apart.
+    """
+    forms, due = [], 0.0
+    with suppress(av.FFmpegError):  # whoever reads the frames says what is damaged
+        for number, packet in enumerate(packets):
+            if not packet.size or (packet.is_keyframe and number >= due):
+                due, decoder = _SPACING * number, stream.codec_context
+                with suppress(av.FFmpegError):
+                    forms += [
+                        (one.width, one.height, decoder.sample_aspect_ratio or 1) for one in packet.decode()
+                    ]
+    width, height, aspect = max(forms, key=lambda form: form[0] * form[1], default=(0, 0, 1))
+    if not forms or (width, height) == forms[0][:2]:
+        return None
+    return round(width * aspect / forms[0][2]), height
+
+
+class Fitter:
+    """Crops frames, and scales them into `size` or else the first one's, with black bars if need be."""
+
+    def __init__(self, borders: Borders, size: tuple[int, int] | None) -> None:
+        self.borders, self.size = borders, size
+        self.whole: tuple[int, int, Fraction, str] | None = None
         self.resized_at: float | None = None
         self.form: tuple[int, int, str] | None = None
         self.apply: Callable[[av.VideoFrame], av.VideoFrame] | None = None
@@ -58,10 +82,11 @@ class Fitter:
         if any(self.borders) and left + right < width and top + bottom < height:
             width, height = width - left - right, height - top - bottom
             filters.append(("crop", f"{width}:{height}:{left}:{top}:exact=1"))
-        self.first = self.first or (width, height, aspect, frame.format.name)
-        full_width, full_height, full_aspect, pixel_format = self.first
-        if (width, height) != (full_width, full_height):
+        if self.form and self.form[:2] != (frame.width, frame.height):
             self.resized_at = self.resized_at or frame.time
+        self.whole = self.whole or (*(self.size or (width, height)), aspect, frame.format.name)
+        full_width, full_height, full_aspect, pixel_format = self.whole
+        if (width, height) != (full_width, full_height):
             wider = (width * aspect / height) / (full_width * full_aspect / full_height)
             inner = full_width * min(wider, Fraction(1)), full_height / max(wider, Fraction(1))
             # Padding works in whole chroma samples, so an odd size is reached by a last crop.

@@ -42,14 +42,16 @@ def _unchanged(pictures: Iterator[Picture]) -> Iterator[Sequence[Change]]:
     return (() for _ in pictures)
 
 
-def check_rewritable(source: Path, destination: Path, crf: float = encoding.DEFAULT_CRF) -> None:
+def check_rewritable(
+    source: Path, destination: Path, crf: float = encoding.DEFAULT_CRF, keep_location: bool = False
+) -> None:
     """Refuse now, and not after training, what would stop the writing: read all packets, and write a few."""
     with open_video(source) as video:
         deque(video.video_packets(), maxlen=0)
     with tempfile.TemporaryDirectory() as scratch:
         trial = Path(scratch) / f"trial{destination.suffix}"
         try:
-            _write(source, trial, _unchanged, crf, False, ignore, trial=True)
+            _write(source, trial, _unchanged, crf, keep_location, ignore, trial=True)
         except av.FFmpegError as error:
             cause = f"cannot be written as {destination.suffix} ({error.strerror}); try another kind of file"
             raise InputError(source, cause) from error
@@ -79,7 +81,7 @@ def write_excerpt(source: Path, destination: Path, start: float, duration: float
         try:
             with encoding.open_output(destination) as output:
                 output.metadata.update(public_tags(video.container.metadata, keep_location=True))
-                copy = _Copy(video, output, encoding.container_for(destination), EXCERPT_CRF, ignore)
+                copy = _Copy(video, output, encoding.container_for(destination), EXCERPT_CRF, True, ignore)
                 copy.run_excerpt(Fraction(start), math.inf if duration is None else duration)
         except av.FFmpegError as error:
             raise InputError(source, f"those seconds could not be cut out: {error.strerror}") from error
@@ -101,7 +103,7 @@ def _write(
             tags = public_tags(video.container.metadata, keep_location)
             comment = tags.pop("comment", None) or tags.pop("COMMENT", "")
             output.metadata.update(tags, comment=f"{comment}\n{PROTECTED_MARK}".strip())
-            copy = _Copy(video, output, encoding.container_for(path), crf, notify)
+            copy = _Copy(video, output, encoding.container_for(path), crf, keep_location, notify)
             copy_chapters(video, output)
             copy.run(editor, trial)
             output.close()
@@ -113,13 +115,21 @@ def _write(
 
 class _Copy:
     def __init__(
-        self, video: Video, output: OutputContainer, kind: encoding.Container, crf: float, notify: Notify
+        self,
+        video: Video,
+        output: OutputContainer,
+        kind: encoding.Container,
+        crf: float,
+        keep_location: bool,
+        notify: Notify,
     ) -> None:
         self.video, self.output, self.kind, self.notify = video, output, kind, notify
         self._add_video_stream(crf)
         streams = video.container.streams
         tracks = [sound_track(video, sound, kind, notify) for sound in streams.audio]
-        tracks += [subtitle_track(video, subtitles, kind, notify) for subtitles in streams.subtitles]
+        tracks += [
+            subtitle_track(video, subtitles, kind, keep_location, notify) for subtitles in streams.subtitles
+        ]
         self.side_packets = [track(output) for track in tracks if track]
 
     def _add_video_stream(self, crf: float) -> None:

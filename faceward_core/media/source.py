@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any, cast
@@ -15,7 +15,7 @@ from av.container import InputContainer
 from faceward_core.errors import InputError
 from faceward_core.files import check_input
 from faceward_core.media.edits import UNEDITED, EditLists, read_edit_lists
-from faceward_core.media.geometry import Fitter, hidden_borders
+from faceward_core.media.geometry import Fitter, hidden_borders, larger_size
 from faceward_core.media.timing import StampChooser, Timeline, fraction, frame_rate, seconds
 
 MAX_PIXELS = 8192 * 4320
@@ -62,6 +62,23 @@ def open_video(path: Path, **options: str) -> Iterator["Video"]:
         yield Video(path, container)
 
 
+def _check_size(path: Path, width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise InputError(path, f"{width} x {height} is above the limit of 8192 x 4320 pixels")
+
+
+@lru_cache(256)
+def _larger_size(path: Path, *version: int) -> tuple[int, int] | None:
+    """A file is opened many times, and this reads all of it."""
+    with open_video(path) as video:
+        video.decoder.thread_type = (
+            "SLICE"  # so that the decoder's aspect ratio is that of the frame that it gives
+        )
+        size = larger_size(islice(video.container.demux(video.stream), MAX_FRAMES), video.stream)
+    _check_size(path, *size or (0, 0))
+    return size
+
+
 class Video:
     """It can be read once."""
 
@@ -72,9 +89,7 @@ class Video:
         if not streams or streams[0].codec_context is None:
             raise InputError(path, "has no video track that can be decoded")
         self.stream, self.decoder = streams[0], streams[0].codec_context
-        width, height = self.decoder.width, self.decoder.height
-        if width * height > MAX_PIXELS:
-            raise InputError(path, f"{width} x {height} is above the limit of 8192 x 4320 pixels")
+        _check_size(path, self.decoder.width, self.decoder.height)
         self.decoder.thread_type = "AUTO"
         if self.format == "avi":  # the timestamps that PyAV has FFmpeg make up misplace B-frames
             container.flags &= ~cast(int, av.container.Flags.gen_pts.value)
@@ -103,6 +118,14 @@ class Video:
         times = [] if None in stamps else [seconds(stamp, self.stream.time_base) for stamp in stamps]
         declared = [fraction(self.stream.guessed_rate), fraction(self.stream.average_rate)]
         return frame_rate(declared, times, self.field_order is not None)
+
+    @property
+    def larger_size(self) -> tuple[int, int] | None:
+        """The size of all frames, if that is not the first one's."""
+        if (self.estimated_frames or 0) > MAX_FRAMES:
+            return None  # it is about to be refused
+        status = self.path.stat()
+        return _larger_size(self.path.absolute(), status.st_ino, status.st_size, status.st_mtime_ns)
 
     @property
     def estimated_frames(self) -> int | None:
@@ -149,7 +172,7 @@ class Video:
         """The frames that decode, all of one size and with rising timestamps. Refuses a truncated file."""
         time_base, stamp_of = fraction(self.stream.time_base), StampChooser()
         period = max(1, round(1 / (self.rate * time_base)))
-        fit, previous = Fitter(hidden_borders(self.stream)), None
+        fit, previous = Fitter(hidden_borders(self.stream), self.larger_size), None
         edited, estimate = self.edit_lists.of(self.stream.id) != UNEDITED, self.estimated_frames or 0
         for count, frame in enumerate(self._decode(notify), 1):
             if max(count, estimate) > MAX_FRAMES:
@@ -168,8 +191,8 @@ class Video:
             yield fit(frame, fraction(self.decoder.sample_aspect_ratio))
         if previous is None:
             raise self._damaged(0)
-        if fit.first and fit.resized_at is not None:
-            time, (width, height, *_) = fit.resized_at - self.start, fit.first
+        if fit.whole and fit.resized_at is not None:
+            time, (width, height, *_) = fit.resized_at - self.start, fit.whole
             notify(
                 f"The picture's size changes at {time:.1f} s; all frames were scaled to fit {width} x {height}."
             )

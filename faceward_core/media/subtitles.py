@@ -1,5 +1,6 @@
 """Carry the subtitles that a player shows over to a rewritten video."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from fractions import Fraction
@@ -17,14 +18,29 @@ from faceward_core.media.source import Notify, Video
 from faceward_core.media.tags import copy_track_tags
 from faceward_core.media.timing import fraction, seconds
 
+# As drones and dashcams log them: "[latitude: 59.3023]", "GPS(18.2030, 59.3023, 16)", "N59.3023 E18.2030", or NMEA.
+_COORDINATES = re.compile(
+    rb"(?i)\b(lat|latitude|gps)\W{1,4}[NSEW]?\W{0,2}\d{1,3}\.\d{3}"
+    rb"|\b[NS]\W{0,2}\d{1,2}\.\d{3,}\W{1,3}[EW]\W{0,2}\d{1,3}\.\d{3}|G[PN](RMC|GGA),"
+)
+
 
 def subtitle_track(
-    video: Video, source: av.stream.Stream, container: Container, notify: Notify
+    video: Video, source: av.stream.Stream, container: Container, keep_location: bool, notify: Notify
 ) -> SideTrack | None:
     if source.codec_context is None:
         notify(f"The subtitles in track {source.index} were left out: FFmpeg cannot decode them.")
         return None
     codec, ways = source.codec_context.codec, []
+    if (
+        codec.text_sub
+        and not keep_location
+        and any(_COORDINATES.search(bytes(cue)) for cue in _cues(video, source))
+    ):
+        notify(
+            f"The subtitles in track {source.index} were left out: they hold coordinates. --keep-location keeps them."
+        )
+        return None
     if codec.text_sub and not container.text_codec:
         cause = f"its {codec.name} subtitles do not fit in {container.format}; write an .mkv file"
         raise InputError(video.path, cause)

@@ -96,6 +96,11 @@ def probe(path: Path) -> VideoInfo:
         return VideoInfo(width, height, video.rate, video.estimated_frames, aspect, transfer)
 
 
+def enlarged_size(path: Path) -> tuple[int, int] | None:
+    with open_video(path) as video:
+        return video.larger_size
+
+
 def _timed_frames(path: Path, numbers: Collection[int] | None) -> Iterator[tuple[float, av.VideoFrame]]:
     with open_video(path) as video:
         first, stop = None, None if numbers is None else max(numbers) + 1

@@ -9,7 +9,7 @@ import numpy as np
 
 from faceward_core.errors import InputError
 from faceward_core.faces.detection import FaceFinder
-from faceward_core.faces.identity import RECOGNISER_FILE, Recogniser, find_recogniser
+from faceward_core.faces.identity import Recogniser
 from faceward_core.files import file_digest
 from faceward_core.morph.faces import CROP_RISE, CROP_SIZE, CROP_SPAN, Face
 from faceward_core.morph.samples import Sample
@@ -52,12 +52,6 @@ def with_captures(samples: Sequence[Sample], captures: Sequence[Sample]) -> list
         for person in sample.people
         for capture in of_person[person]
     ]
-
-
-def needed_recogniser(face_models: str | Path | None) -> Recogniser:
-    if (recogniser := find_recogniser(face_models)) is None:
-        raise InputError(RECOGNISER_FILE, "this detector needs it; name its folder with --face-models")
-    return recogniser
 
 
 def identified(face: Face, recogniser: Recogniser, finder: FaceFinder) -> Face:

@@ -126,7 +126,7 @@ def test_fit_with_the_recogniser_then_detect_and_evaluate(
         write_photo(Path(f"live/{one.path.stem}_2.png"), read_photo(one.path)[:, ::-1])
     Path("pairs.csv").write_text(f"photo,live\n{unseen[0].path},live/{unseen[0].path.stem}_2.png\n")
     detect = ["detect", "--pairs=pairs.csv", "--model=model", "--json"]
-    assert "this detector needs it" in faceward(*detect).err
+    assert "resnet_model_v1.dat: could not be downloaded" in faceward(*detect).err
     monkeypatch.setenv("FACEWARD_FACE_MODELS", str(recogniser_folder))
     [finding] = faceward(*detect).json
     assert (finding["same_person"], finding["calibration"]["morphs"]) == (True, 2)

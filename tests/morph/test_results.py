@@ -2,6 +2,8 @@
 
 import csv
 import hashlib
+import itertools
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +26,7 @@ from faceward_core.morph.making.framing import head, read_framed
 from faceward_core.morph.reader import FaceReader
 from faceward_core.morph.results_sheet import open_sheet
 from faceward_core.morph.samples import without
+from faceward_core.threads import torch_threads
 
 
 @pytest.fixture
@@ -41,6 +44,25 @@ def rows_of(path):
     return [{name: cell for name, cell in row.items() if name != "judged_at"} for row in rows]
 
 
+def test_photos_are_judged_side_by_side_with_the_same_results(faceward, scans, quick_model, monkeypatch):
+    command, judge = ["detect", scans, "=scans/two.tif", "--model", quick_model, "--csv"], Detector.judge
+    with torch_threads(1):
+        faceward(*command, "alone.csv")
+    meeting, calls = threading.Barrier(2, timeout=30), itertools.count()
+
+    def meet(detector, face):
+        if next(calls) < 2:
+            meeting.wait()
+        return judge(detector, face)
+
+    monkeypatch.setattr(Detector, "judge", meet)
+    with torch_threads(4):
+        assert faceward(*command, "together.csv").code == 0
+        assert torch.get_num_threads() == 4
+    assert rows_of("together.csv") == rows_of("alone.csv")
+
+
+@torch_threads(1)
 def test_a_stopped_run_keeps_its_rows_and_goes_on(faceward, scans, quick_model, monkeypatch):
     command, judged, judge = ["detect", scans, "--model", quick_model, "--csv"], [], Detector.judge
     whole = faceward(*command, "whole.csv")

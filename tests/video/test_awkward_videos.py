@@ -187,6 +187,12 @@ def test_a_picture_whose_size_changes_is_fitted_into_the_first(protect, tmp_path
     assert rms((shown[12:] - shown[:12])[:, :, 36:220]) < 12
 
 
+def test_a_picture_that_starts_small_keeps_its_later_detail(protect, tmp_path):
+    output, notices = protect(joined(tmp_path, "-vf scale=192:192", ""))
+    assert "size changes at 0.5 s; all frames were scaled to fit 256 x 256" in notices
+    assert rms(pictures(output)[12:] - pictures(face_video(tmp_path / "whole.mp4"))) < 4.5
+
+
 def test_a_stream_that_starts_inside_a_packet_is_written(protect, tmp_path):
     source = face_video(tmp_path / "in.vob", "-q:v 2 -g 6 -bf 2 -c:a mp2", 30, "-f lavfi -i sine=d=1.2")
     source.write_bytes(source.read_bytes()[2048 * 20 :])

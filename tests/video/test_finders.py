@@ -18,7 +18,7 @@ from faceward_core.faces.alignment import Framing, cut_crop, map_points
 from faceward_core.faces.finders import find_in_picture, make_finder
 from faceward_core.faces.yunet import YUNET, OnnxRuntimeNetwork, TorchNetwork
 from faceward_core.media.photos import write_photo
-from faceward_core.media.samples import ASTRONAUT, resolve
+from faceward_core.media.samples import ASTRONAUT, HOPPER, resolve
 from faceward_core.media.video import read_frames
 
 
@@ -136,3 +136,15 @@ def test_a_person_is_chosen_by_photo_with_a_downloaded_recogniser(
     video = two_people(tmp_path / "in.mp4", "hstack", frames=3)
     result = faceward("faces", video, "-o", tmp_path, "--person", tmp_path / "her.png", "--json")
     assert [track["protected"] for track in result.json["tracks"]] == [True, False]
+
+
+def test_a_stranger_is_known_by_a_downloaded_recogniser(
+    served, recogniser_folder, portrait, faceward, tmp_path
+):
+    write_photo(tmp_path / "her.png", portrait)
+    write_photo(tmp_path / "other.png", next(read_frames(resolve(HOPPER))))
+    command = ["detect", tmp_path / "her.png", "--live", tmp_path / "other.png", "--finder=box", "--json"]
+    unchecked = faceward(*command)
+    assert (unchecked.json[0]["same_person"], "is not checked" in unchecked.err) == (None, True)
+    served("recogniser", (recogniser_folder / identity.RECOGNISER_FILE).read_bytes())
+    assert faceward(*command).json[0]["same_person"] is False

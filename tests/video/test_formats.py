@@ -147,6 +147,29 @@ def test_tags_that_are_not_utf_8_are_mended(protect, tmp_path):
     assert titles == ["Caf\ufffd", "Caf\ufffd", "\ufffd"]
 
 
+@pytest.mark.parametrize(
+    ("words", "is_place"),
+    [
+        ("[iso : 100] [latitude: -33.856784] [longitude: 151.215297]", True),
+        ("F/2.8, SS 320, GPS (151.2152, -33.8567, 18), D 24.26m", True),
+        ("$GPRMC,081500.00,A,3351.4070,S,15112.9178,E", True),
+        ("42km/h S33.856784 E151.215297", True),
+        ("The GPS is no help at this latitude, so go home, 2.500 people have.", False),
+    ],
+)
+def test_subtitles_that_give_the_place_away_are_left_out(words, is_place, faceward, tmp_path):
+    (tmp_path / "log.srt").write_text(
+        f"1\n00:00:00,000 --> 00:00:00,100\nHi\n\n2\n00:00:00,100 --> 00:00:00,200\n{words}\n"
+    )
+    source = ffmpeg(
+        "-i", resolve(ASTRONAUT), "-i", tmp_path / "log.srt", "-t 0.3 -c:s mov_text", tmp_path / "in.mp4"
+    )
+    for options in ([], ["--keep-location"]):
+        result = faceward("protect", source, "-o", tmp_path / "out.mp4", "--method=noise", *options)
+        kept = bool(streams(tmp_path / "out.mp4", "subtitle"))
+        assert kept == (bool(options) or not is_place) == ("coordinates" not in result.out)
+
+
 def test_subtitles_that_do_not_fit_are_refused(faceward, tmp_path):
     (tmp_path / "words.srt").write_text("1\n00:00:00,100 --> 00:00:00,300\nHello\n")
     source = ffmpeg("-i", resolve(ASTRONAUT), "-i", tmp_path / "words.srt", tmp_path / "in.mkv")

@@ -6,6 +6,8 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from kornia.geometry.transform import get_rotation_matrix2d, warp_affine
+from skimage.color import rgb2lab
 
 from datamodules.augmentation import DICE, Augmentation
 from faceward_core.faces.alignment import (
@@ -18,9 +20,11 @@ from faceward_core.faces.alignment import (
 )
 from faceward_core.faces.crops import Crops, Frames
 from faceward_core.faces.extraction import thinned
+from faceward_core.faces.motion import move
 from faceward_core.faces.shape import AVERAGE_SHAPE, bounding_box, face_mask, pixel_window
 from faceward_core.media.planes import Change, add_change, plane_arrays
 from faceward_core.media.video import to_picture
+from faceward_core.metrics.colour import lab_to_srgb, to_lab
 from faceward_core.protect.changes import frame_change
 from faceward_core.protect.perturber import Budget
 from faceward_core.protect.tremor import TremorGenerator, TremorSpec
@@ -130,3 +134,23 @@ def test_thinning_uses_its_share_and_leaves_no_long_gap(count, limit, phase):
     assert 0.7 * min(count, limit) <= len(places) <= limit
     assert places[0] >= 0 and places[-1] < count
     assert max(np.diff([0, *places, count])) <= count / np.ceil(limit / 10) + 1
+
+
+@given(st.integers(0, 2**31))
+def test_moving_crops_agrees_with_kornia(seed):
+    random = torch.Generator().manual_seed(seed)
+    crops, dice = torch.rand(3, 2, 17, 17, generator=random), torch.rand(3, 5, generator=random) * 2 - 1
+    degrees, shift, zoom, mirrored = 40 * dice[:, 0], 0.2 * dice[:, 1:3], 1 + 0.3 * dice[:, 3], dice[:, 4] > 0
+    matrices = get_rotation_matrix2d(torch.full((3, 2), 8.0), -degrees, zoom[:, None].expand(-1, 2))
+    matrices[..., 2] += 17 * shift
+    expected = warp_affine(crops, matrices, (17, 17), padding_mode="border")
+    expected[mirrored] = expected[mirrored].flip(3)
+    assert torch.allclose(move(crops, degrees, shift, zoom, mirrored), expected, atol=1e-4)
+
+
+@given(st.integers(0, 2**31), st.sampled_from([0.05, 1.0]))
+def test_lab_agrees_with_scikit_image_and_comes_back(seed, brightest):
+    pictures = brightest * torch.rand(2, 3, 5, 4, generator=torch.Generator().manual_seed(seed))
+    lab = to_lab(pictures)
+    assert np.allclose(torch.stack(lab, 1), rgb2lab(pictures.numpy(), channel_axis=1), atol=0.02)
+    assert torch.allclose(lab_to_srgb(*lab), pictures, atol=1e-4)

@@ -181,3 +181,25 @@ def test_each_run_has_its_own_folder_and_json_is_alone_on_stdout(faceward, tmp_p
 def test_a_config_with_accents_is_read_in_any_unicode_encoding(encoding, train, tmp_path):
     (tmp_path / "mine.yaml").write_text("trainer: {default_root_dir: Läufe, max_steps: 1}", encoding=encoding)
     assert train("fit", "--config=swap/smoke", "--config=mine.yaml").folder.parent.name == "Läufe"
+
+
+@pytest.mark.parametrize("title", ["Runs", "Läufe"])
+def test_a_config_includes_the_file_beside_it(title, train, tmp_path):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine/short.yaml").write_text("max_steps: 1")
+    (tmp_path / "mine/run.yaml").write_text(f"# {title}\ntrainer: short.yaml", encoding="utf-8")
+    assert train("fit", "--config=swap/smoke", "--config=mine/run.yaml").trainer.global_step == 1
+
+
+@pytest.mark.parametrize("precision", ["32-true", "bf16-mixed"])
+@pytest.mark.parametrize("config", ["swap/smoke", "morph/smoke"])
+def test_gradients_are_clipped_at_any_precision(config, precision, train):
+    options = [
+        f"--trainer.precision={precision}",
+        "--trainer.max_steps=1",
+        "--trainer.gradient_clip_val=1e-4",
+    ]
+    model = train("fit", f"--config={config}", *options, "--trainer.limit_val_batches=0").model
+    (optimizer,) = model.trainer.optimizers
+    mean = torch.cat([state["exp_avg"].flatten() for state in optimizer.state.values()])
+    assert mean.norm().item() == pytest.approx(1e-4 * (1 - optimizer.defaults["betas"][0]), rel=0.01)

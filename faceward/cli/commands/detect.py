@@ -67,7 +67,7 @@ def run(args: argparse.Namespace) -> Outcome:
         ]
     if any(finding.band and finding.live and finding.same_person is None for finding in findings):
         parts.append(
-            "Whether photo and capture show one person was not checked: --face-models has no recogniser."
+            "Whether photo and capture show one person was not checked: dlib's recogniser could not be had."
         )
     parts += [f"Wrote {path}" for path in (args.csv, args.report and args.report / "report.html") if path]
     text = "\n\n".join([*parts, _totals(findings)])

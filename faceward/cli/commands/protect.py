@@ -73,7 +73,9 @@ def add_parser(commands: Commands) -> None:
         "--crf", type=int, choices=range(1, 52), metavar="N", help="quality, lower is better (default: 14)"
     )
     parser.add_argument(
-        "--keep-location", action="store_true", help="keep tags that say where the video was shot"
+        "--keep-location",
+        action="store_true",
+        help="keep tags and subtitles that say where the video was shot",
     )
     parser.add_argument("--again", action="store_true", help="protect a video that is already protected")
     parser.add_argument("--yes", action="store_true", help="do not ask before a run of over an hour")
