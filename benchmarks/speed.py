@@ -60,7 +60,7 @@ def main() -> int:
         parser.error(f"there is no case {min(unknown)}")
     data = Path(folder).absolute() if (folder := os.environ.get("FACEWARD_DATA")) else None
     bench = Bench(data, options.device, options.release, options.deface, options.avx2)
-    os.environ |= {"ORT_DISABLE_TELEMETRY": "1", **(AVX2 if options.avx2 else {})}
+    os.environ |= {"ORT_DISABLE_TELEMETRY": "1", **(AVX2 if options.avx2 else {}), **os.environ}
     lines, failed = [], False
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)

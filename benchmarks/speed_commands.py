@@ -98,6 +98,7 @@ def study(bench: Bench) -> Iterator[Row]:
         for person, name in zip("abc", ("webcam-man-1", "conversation-200s", "tilt-and-hand"), strict=True):
             (folder / person).mkdir(parents=True)
             shutil.copy(bench.video(f"{name}.mp4", seconds), folder / person)
+        shutil.copy(bench.video("webcam-man-2.mp4", seconds), folder / "a")
         (folder / "study.yaml").write_text(
             "{a: a, b: b, c: c, protected: 1, methods: [ogan], preset: draft, forger: swap/smoke,"
             " iterations: [20], architectures: [dfl-h128]}"
@@ -118,7 +119,7 @@ def sweep(bench: Bench) -> Iterator[Row]:
 
 
 def detect(bench: Bench) -> Iterator[Row]:
-    for count in (1, 18, 180):
+    for count in (1, 10, 100):
         yield _both(bench, "detect", f"{count} photos", "detect", bench.portraits(count, "congress"))
 
 

@@ -1,16 +1,12 @@
 """How speed.py times a piece of work, and the inputs that it cuts to size."""
 
 import os
-import resource
 import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
-from multiprocessing import get_context
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +17,14 @@ AVX2 = {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2", "MKL_ENABLE
 # The first release asks the processor itself for bfloat16, whatever PyTorch is held to.
 _WITHOUT_BFLOAT16 = "import torch; torch.cpu._is_avx512_bf16_supported = lambda: False\n"
 _MAIN = "import sys; from faceward.cli.main import main; sys.exit(main(sys.argv[1:]))"
+# A small Python starts each command, since a peak of memory is inherited and never forgotten.
+_WATCH = """
+import resource, subprocess, sys, time
+started, status = time.perf_counter(), subprocess.call(sys.argv[1:])
+peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / (2**20 if sys.platform == "darwin" else 1024)
+print("", time.perf_counter() - started, peak)
+sys.exit(status)
+"""
 
 
 class Row(NamedTuple):
@@ -30,28 +34,18 @@ class Row(NamedTuple):
     others: dict[str, Callable[[], Figures]]
 
 
-def _waited_for(command: list[str], environment: dict[str, str]) -> tuple[Figures, str]:
-    started = time.perf_counter()
-    done = subprocess.run(command, env=environment, capture_output=True, text=True)
-    if done.returncode:
-        raise RuntimeError(done.stderr.strip().splitlines()[-1:])
-    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / (
-        2**20 if sys.platform == "darwin" else 1024
-    )
-    return {"seconds": time.perf_counter() - started, "megabytes": peak}, done.stdout
-
-
 def run(*command: object, **environment: str) -> tuple[Figures, str]:
     """A whole command with an empty cache and no `out`, and what it printed. Memory is its largest process's."""
     shutil.rmtree("out", ignore_errors=True)
     Path("out").mkdir()
-    # Through a small process of its own, since a peak of memory is inherited and never forgotten.
-    with (
-        tempfile.TemporaryDirectory(dir=".") as cache,
-        ProcessPoolExecutor(1, get_context("forkserver")) as pool,
-    ):
+    with tempfile.TemporaryDirectory(dir=".") as cache:
         settings = os.environ | {"FACEWARD_CACHE": str(Path(cache).absolute()), **environment}
-        return pool.submit(_waited_for, list(map(str, command)), settings).result()
+        words = [sys.executable, "-S", "-c", _WATCH, *map(str, command)]
+        done = subprocess.run(words, env=settings, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(done.stderr.strip().splitlines()[-1:])
+    printed, _, last = done.stdout.rstrip().rpartition("\n")
+    return dict(zip(("seconds", "megabytes"), map(float, last.split()), strict=True)), printed
 
 
 def command(*words: object) -> Callable[[], Figures]:

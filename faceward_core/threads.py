@@ -1,13 +1,14 @@
 """Share the cores between PyTorch and whole pieces of work."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import chain, islice
 from typing import TypeVar
 
 import torch
+from threadpoolctl import threadpool_limits
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -26,7 +27,8 @@ def torch_threads(count: int) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
-def side_by_side(work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result, None, None]:
+@contextmanager
+def side_by_side(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Iterator[Result]]:
     """`map` on PyTorch's cores, which are dealt out among a few threads. Only a few items are taken ahead.
 
     One piece of work seldom keeps them all busy, since decoding and finding faces use one.
@@ -34,17 +36,18 @@ def side_by_side(work: Callable[[Item], Result], items: Iterable[Item]) -> Gener
     cores, items = torch.get_num_threads(), iter(items)
     first = list(islice(items, min(cores, _MOST_WORKERS)))
     if (workers := len(first)) < 2:
-        yield from map(work, chain(first, items))
+        yield map(work, chain(first, items))
         return
-    pending: deque[Future[Result]] = deque()
-    with torch_threads(cores // workers):
-        pool = ThreadPoolExecutor(workers)
-        try:
-            for item in chain(first, items):
-                pending.append(pool.submit(work, item))
-                if len(pending) > workers:
-                    yield pending.popleft().result()
-            while pending:
+
+    def results() -> Iterator[Result]:
+        pending: deque[Future[Result]] = deque()
+        for item in chain(first, items):
+            pending.append(pool.submit(work, item))
+            if len(pending) > workers:
                 yield pending.popleft().result()
-        finally:
-            pool.shutdown(cancel_futures=True)
+        while pending:
+            yield pending.popleft().result()
+
+    # NumPy's own threads would spin on the other workers' cores.
+    with torch_threads(cores // workers), threadpool_limits(1, "blas"), ThreadPoolExecutor(workers) as pool:
+        yield results()

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import chain
@@ -156,9 +156,12 @@ class Examiner:
     def run(self, tasks: Iterable[Task], keep: Callable[[Finding], None]) -> None:
         """Several at a time, and `keep` gets their findings in order. On a GPU they take turns at the networks."""
         turn = nullcontext() if self.device.type == "cpu" else threading.Lock()
-        pages = side_by_side(lambda task: task(turn), tasks)
         # Each task sets the precision and puts back what it found, so all must find the same.
-        with _ONE_NETWORK_AT_A_TIME, full_precision(self.device), closing(pages):
+        with (
+            _ONE_NETWORK_AT_A_TIME,
+            full_precision(self.device),
+            side_by_side(lambda task: task(turn), tasks) as pages,
+        ):
             for finding in chain.from_iterable(pages):
                 keep(finding)
 

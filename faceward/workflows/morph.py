@@ -21,6 +21,7 @@ from faceward_core.morph.manifest import MANIFEST_NAME, write_manifest
 from faceward_core.morph.reader import FaceReader
 from faceward_core.morph.samples import Sample
 from faceward_core.progress import steps
+from faceward_core.threads import side_by_side
 
 MAX_SOURCE_PHOTOS = 5000
 
@@ -83,18 +84,26 @@ def make_morphs(
         writer = _SetWriter(folder, quality, reader.outliner.name)
         for sample, portrait in framed.items():
             writer.add(sample, portrait, [sample], {})
-        for tool, chosen in plan.items():
-            for pair in steps(chosen, f"Making {tool} morphs"):
-                morph = morpher.morph(tool, *(portraits[index] for index in pair))
-                label = Sample(Path(), True, tuple(people[index] for index in pair), tool)
-                saved = writer.add(label, morph, [sources[index] for index in pair], morpher.settings(tool))
-                if recogniser:
-                    distances = np.linalg.norm(
-                        features - recogniser.embed(read_photo(saved), morph.landmarks), axis=1
-                    )
-                    matches[tool] += all(
-                        distances[_probe(people, index)] < SAME_PERSON_DISTANCE for index in pair
-                    )
+
+        def keep(tool: str, pair: tuple[int, int], morph: Portrait) -> None:
+            label = Sample(Path(), True, tuple(people[index] for index in pair), tool)
+            saved = writer.add(label, morph, [sources[index] for index in pair], morpher.settings(tool))
+            if recogniser:
+                distances = np.linalg.norm(
+                    features - recogniser.embed(read_photo(saved), morph.landmarks), axis=1
+                )
+                matches[tool] += all(
+                    distances[_probe(people, index)] < SAME_PERSON_DISTANCE for index in pair
+                )
+
+        for pair in steps(plan["deep"], "Making deep morphs"):
+            keep("deep", pair, morpher.deep([portraits[index] for index in pair]))
+        shown = ([portraits[index] for index in pair] for pair in plan["whole"])
+        with side_by_side(morpher.by_landmarks, shown) as made:
+            for pair, morphs in zip(steps(plan["whole"], "Making landmark morphs"), made, strict=True):
+                for tool, morph in morphs.items():
+                    keep(tool, pair, morph)
+        writer.entries.sort(key=lambda entry: ["", *plan].index(entry[0].tool))
         write_manifest(folder / MANIFEST_NAME, writer.entries, folder)
     return MorphSet(
         output / MANIFEST_NAME,

@@ -13,6 +13,7 @@ from faceward_core.forgery.clips import Clip
 from faceward_core.forgery.tricks import Trick
 from faceward_core.metrics.temporal import e_tmp, s_tmp, video_steps
 from faceward_core.swap.network import AnySwapper, Merging, Prediction, Swapper, blend
+from faceward_core.threads import side_by_side
 
 _BATCH = 16
 
@@ -47,12 +48,17 @@ class Forger:
         crops = clip.crops(self.framing)
         layers = self.swap_faces(crops.frames().faces, trick)
         results = [background.clone() for background in backgrounds]
-        for frame, (layer, matrix) in enumerate(zip(layers, crops.matrices.numpy(), strict=True)):
+
+        def paste(frame: int) -> None:
+            matrix = crops.matrices[frame].numpy()
             window = crop_window(matrix, self.framing.size, *clip.pixels.shape[2:])
-            pasted = paste_crop(layer, matrix, window, "bicubic").clamp_(0, 1)
+            pasted = paste_crop(layers[frame], matrix, window, "bicubic").clamp_(0, 1)
             for result in results:
                 region = result[frame][np.s_[:, window[0], window[1]]]
                 region[:] = blend(Prediction(pasted[:3] * 255, pasted[3:]), region.float()).round_()
+
+        with side_by_side(paste, range(len(layers))) as done:
+            list(done)
         return results
 
 

@@ -21,7 +21,7 @@ Source = str | os.PathLike[str] | bytes | bytearray | memoryview | np.ndarray
 DOCUMENT_SUFFIXES = photos.PHOTO_SUFFIXES | {".pdf"}
 MAX_PAGES = 500
 _SUBFILE_TYPE, _THUMBNAIL_OR_MASK = 254, 0b101
-# Neither PDFium nor the silencing of Pillow's warnings bears two threads.
+# PDFium does not bear two threads.
 _ONE_AT_A_TIME = threading.Lock()
 
 

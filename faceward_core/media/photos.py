@@ -3,6 +3,7 @@
 import io
 import os
 import re
+import threading
 import warnings
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -20,6 +21,8 @@ register_heif_opener()
 
 MAX_MEGAPIXELS = 80
 MAX_MEGABYTES = 500
+# The silencing of Pillow's warnings does not bear two threads.
+_ONE_AT_A_TIME = threading.RLock()
 _TOO_LARGE = f"is over the limit of {MAX_MEGAPIXELS} megapixels"
 # Pillow would otherwise open dozens of formats, and hand PostScript to an interpreter.
 _SUFFIXES_OF_FORMAT = {
@@ -138,6 +141,7 @@ def open_picture(path: str | Path, source: Path | io.BytesIO) -> Iterator[Image.
     """Whatever goes wrong inside the block is blamed on `path`."""
     try:
         with (
+            _ONE_AT_A_TIME,
             warnings.catch_warnings(action="ignore"),
             Image.open(source, formats=list(_SUFFIXES_OF_FORMAT)) as picture,
         ):

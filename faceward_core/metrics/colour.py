@@ -72,9 +72,9 @@ def lab_to_srgb(lightness: Tensor, a: Tensor, b: Tensor) -> Tensor:
         _bent(bent, _LAB_KNEE, 1 / _LAB_SLOPE, lambda v: v**3)
         * constant(WHITE, y.device)[:, None, None, None]
     )
-    light = _mixed(_XYZ_TO_SRGB, xyz).clamp(0, 1)
+    light = _mixed(_XYZ_TO_SRGB, xyz)
     rgb = _bent(light, _SRGB_KNEE / _SRGB_SLOPE, _SRGB_SLOPE, lambda v: 1.055 * _power(v, 1 / 2.4) - 0.055)
-    return rgb.transpose(0, 1)
+    return rgb.clamp(0, 1).transpose(0, 1)
 
 
 def colour_distance(pictures: Tensor, changes: Tensor, transfer: str = "sdr") -> Tensor:

@@ -1,12 +1,10 @@
-"""ColorVideoVDP for `protect` and for training: the library's own model and figures, several times as fast on a CPU.
+"""ColorVideoVDP for swaps, limits and training: the library's own model and figures, several times as fast on a CPU.
 
 As it comes, it takes two seconds for 48 small frames, as long as a short clip takes to encode.
 """
 
 import logging
-import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from types import SimpleNamespace
 from typing import Any
@@ -16,6 +14,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from faceward_core.devices import no_autocast
+from faceward_core.threads import side_by_side
 
 # cvvdp's displays, by a video's transfer function. Full HD fills each of them at the same angle.
 DISPLAYS = {"sdr": "standard_fhd", "hlg": "standard_hdr_hlg", "pq": "standard_hdr_pq"}
@@ -123,9 +122,10 @@ class JodMeter:
     def __call__(self, test: Tensor) -> float:
         """JOD: 10 is identical."""
         blocks = (channels.split(BLOCK_FRAMES, 1) for channels in (self._channels(test), self.reference))
-        # The cores that PyTorch was told to leave alone each take a block.
-        with ThreadPoolExecutor(max(1, (os.cpu_count() or 1) // torch.get_num_threads())) as pool:
-            errors = list(pool.map(partial(_errors, self.model, self.pyramid), *blocks))
+        with side_by_side(
+            lambda pair: _errors(self.model, self.pyramid, *pair), zip(*blocks, strict=True)
+        ) as each:
+            errors = list(each)
         return float(self.model.do_pooling_and_jods(torch.cat(errors, 2)))
 
     def _channels(self, video: Tensor) -> Tensor:

@@ -12,6 +12,7 @@ import numpy as np
 
 from faceward_core.errors import InputError
 from faceward_core.progress import steps, tell
+from faceward_core.threads import side_by_side
 
 Result = TypeVar("Result")
 
@@ -54,13 +55,21 @@ def each_usable(
     samples: Iterable[Sample], read: Callable[[Sample], Result]
 ) -> tuple[dict[Sample, Result], list[InputError]]:
     """One bad photo does not stop a set of thousands; it is named and left out."""
-    results, faults = {}, []
-    for sample in steps(list(samples), "Finding faces"):
+
+    def attempt(sample: Sample) -> Result | InputError:
         try:
-            results[sample] = read(sample)
+            return read(sample)
         except InputError as fault:
-            tell(f"left out {fault}")
-            faults.append(fault)
+            return fault
+
+    listed, results, faults = list(samples), {}, []
+    with side_by_side(attempt, listed) as outcomes:
+        for sample, outcome in zip(steps(listed, "Finding faces"), outcomes, strict=True):
+            if isinstance(outcome, InputError):
+                tell(f"left out {outcome}")
+                faults.append(outcome)
+            else:
+                results[sample] = outcome
     return results, faults
 
 

@@ -91,7 +91,8 @@ def test_the_changes_do_not_repeat_and_only_the_original_gives_them(protect, tmp
     (_, first), (_, again) = protect(source), protect(source)
     assert (first == again).all()
     power = np.linalg.svd(first, compute_uv=False) ** 2
-    assert power[0] < 0.7 * power.sum()
+    # The file's hash draws five mixtures, of which one may dominate. A single pattern would have 0.99.
+    assert power[0] < 0.9 * power.sum()
     # A forger has the weights and the seed, and at best another encoding of the footage.
     _, guess = protect(ffmpeg("-i", source, "-crf 12", tmp_path / "other.mp4"))
     assert rms(first - guess) > rms(first)

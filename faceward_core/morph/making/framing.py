@@ -1,6 +1,7 @@
 """Bring every photo into one passport frame, with landmarks that are good enough to morph by."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 import numpy as np
 from scipy.ndimage import gaussian_filter, map_coordinates
@@ -15,6 +16,7 @@ from faceward_core.morph.making.warping import Portrait, structure, warp, warp_a
 from faceward_core.morph.reader import FaceReader
 from faceward_core.morph.samples import Sample, each_usable
 from faceward_core.progress import steps
+from faceward_core.threads import side_by_side
 
 WIDTH, HEIGHT = 450, 600
 # The middles of the eyes and the mouth. They make the finder's box about 250 pixels wide.
@@ -73,14 +75,18 @@ def refine_by_flow(framed: Sequence[Portrait], rounds: int = 2) -> list[Portrait
     zoom = _FLOW_SIDE / _HEAD_SIDE
     small = np.array([[zoom, 0, -zoom * _HEAD_CORNER[0]], [0, zoom, -zoom * _HEAD_CORNER[1]]])
     places = map_points(small, shape).T[::-1]
+
+    def fitted(mean_face: np.ndarray, portrait: Portrait) -> Portrait:
+        flow = optical_flow_tvl1(mean_face, _structure(portrait), attachment=3, num_warp=4, num_iter=8)
+        shifts = [
+            map_coordinates(gaussian_filter(part, 1.5), places, order=1, mode="nearest") for part in flow
+        ]
+        return Portrait(portrait.pixels, shape + np.transpose(shifts[::-1]) / zoom)
+
     for _ in range(rounds):
         mean_face = np.mean([_structure(warp(portrait, shape, "spline")) for portrait in portraits], axis=0)
-        for index, portrait in enumerate(steps(framed, "Fitting landmarks", len(framed))):
-            flow = optical_flow_tvl1(mean_face, _structure(portrait), attachment=3, num_warp=4, num_iter=8)
-            shifts = [
-                map_coordinates(gaussian_filter(part, 1.5), places, order=1, mode="nearest") for part in flow
-            ]
-            portraits[index] = Portrait(portrait.pixels, shape + np.transpose(shifts[::-1]) / zoom)
+        with side_by_side(partial(fitted, mean_face), framed) as results:
+            portraits = list(steps(results, "Fitting landmarks", len(framed)))
     return portraits
 
 

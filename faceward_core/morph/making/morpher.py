@@ -1,5 +1,6 @@
 """The tools of `faceward morph`: blends by landmarks, and mixtures in an autoencoder's latent space."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -85,16 +86,22 @@ class Morpher:
     alpha: float
     mixer: LatentMixer
 
-    def morph(self, tool: str, first: Portrait, second: Portrait) -> Portrait:
-        """`whole`, or `spliced` or `deep`, which keep the first person's hair and background."""
-        weights = [1 - self.alpha, self.alpha]
-        warped = blending.to_common_shape([first, second], weights)
-        if tool == "deep":
-            # The mask must end inside the decoder's window.
-            mask = blending.splice_mask(warped[0], scale=0.88, forehead=0.06, feather=0.025)
-            return blending.splice(self.mixer.mix(warped, weights), warped[0], mask)
-        whole = blending.average(warped, weights)
-        return whole if tool == "whole" else blending.splice(whole, warped[0], blending.splice_mask(whole))
+    def by_landmarks(self, pair: Sequence[Portrait]) -> dict[str, Portrait]:
+        """`whole`, and `spliced`, which keeps the first person's hair and background."""
+        warped = blending.to_common_shape(pair, self._weights)
+        whole = blending.average(warped, self._weights)
+        return {"whole": whole, "spliced": blending.splice(whole, warped[0], blending.splice_mask(whole))}
+
+    def deep(self, pair: Sequence[Portrait]) -> Portrait:
+        """It keeps them too."""
+        warped = blending.to_common_shape(pair, self._weights)
+        # The mask must end inside the decoder's window.
+        mask = blending.splice_mask(warped[0], scale=0.88, forehead=0.06, feather=0.025)
+        return blending.splice(self.mixer.mix(warped, self._weights), warped[0], mask)
+
+    @property
+    def _weights(self) -> list[float]:
+        return [1 - self.alpha, self.alpha]
 
     def settings(self, tool: str) -> dict[str, object]:
         settings: dict[str, object] = {"alpha": self.alpha, "mesh": "triangles"}
