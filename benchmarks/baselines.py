@@ -40,8 +40,8 @@ def seconds_of(iterate: Callable[[], None], count: int) -> float:
 
 
 def each_iteration(iterate: Callable[[], None], count: int) -> dict[str, float]:
-    seconds_of(iterate, count // 2)  # warms up
-    return {"seconds": seconds_of(iterate, count) / count}
+    """In the fastest of three stretches, as for train.py."""
+    return {"seconds": min(seconds_of(iterate, count) for _ in range(3)) / count}
 
 
 def video_loop(

@@ -8,6 +8,7 @@ from pytorch_lightning.plugins import MixedPrecision
 from torch import Tensor
 from torch.optim import Optimizer
 
+from callbacks.memory import KeepMemory
 from faceward_core.checkpoints import CHECKPOINT_FORMAT, RECORD, Checkpoint
 from faceward_core.errors import InputError
 from faceward_core.plugins import class_path_of, from_plain, is_built_in, load_class, to_plain
@@ -32,7 +33,7 @@ class BaseModule(LightningModule):
         return []
 
     def configure_callbacks(self) -> list[Callback]:
-        return unless_listed(self.own_callbacks(), self.trainer.callbacks)  # type: ignore[attr-defined]
+        return unless_listed([*self.own_callbacks(), KeepMemory()], self.trainer.callbacks)  # type: ignore[attr-defined]
 
     def needs_checkpoint(self, stage: str) -> bool:
         """Whether this stage would otherwise use random weights."""

@@ -2,6 +2,8 @@
 
 import csv
 import json
+import os
+import platform
 from pathlib import Path
 
 import pytest
@@ -9,6 +11,7 @@ import torch
 import yaml
 from videos import pictures
 
+from callbacks.throughput import Throughput
 from faceward.training.configs import CONFIGS
 from faceward.training.jobs import Job
 from faceward_core.media.photos import read_photo
@@ -203,3 +206,19 @@ def test_gradients_are_clipped_at_any_precision(config, precision, train):
     (optimizer,) = model.trainer.optimizers
     mean = torch.cat([state["exp_avg"].flatten() for state in optimizer.state.values()])
     assert mean.norm().item() == pytest.approx(1e-4 * (1 - optimizer.defaults["betas"][0]), rel=0.01)
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc is told")
+def test_freed_memory_is_kept_while_training_and_no_longer(train, monkeypatch):
+    def kept_megabytes():
+        def resident():
+            return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 2**20
+
+        before = resident()
+        torch.ones(2**26)
+        return resident() - before
+
+    during = []
+    monkeypatch.setattr(Throughput, "on_train_batch_end", lambda *_: during.append(kept_megabytes()))
+    train("fit", "--config=swap/smoke", "--trainer.max_steps=1", "--trainer.accelerator=cpu")
+    assert during[0] > 200 > kept_megabytes()
