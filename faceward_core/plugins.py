@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from importlib.machinery import ModuleSpec
-from importlib.util import find_spec, resolve_name
+from importlib.util import find_spec, resolve_name, spec_from_file_location
 from pathlib import Path
 from typing import Any, get_type_hints
 
@@ -54,17 +54,16 @@ def source_digest(kind: type) -> str:
 
     It covers the user's own files that the class's file imports, directly or not, and no other installed package.
     """
-    digests: dict[str, str] = {}
-    waiting, home = [kind.__module__], kind.__module__.partition(".")[0]
+    home = kind.__module__.partition(".")[0]
+    # By its file, since a script that is being run has no spec.
+    first = spec_from_file_location(kind.__module__, inspect.getfile(kind))
+    waiting, digests = [first], {}
     while waiting:
-        name = waiting.pop()
-        package = name.partition(".")[0]
-        is_wanted = not digests or (
-            package not in _OUR_PACKAGES and (package == home or not _is_installed(package))
-        )
-        if name not in digests and is_wanted and (spec := _source_spec(name)):
-            digests[name] = file_digest(Path(str(spec.origin)))
-            waiting += _imports(spec)
+        if (spec := waiting.pop()) and spec.name not in digests:
+            digests[spec.name] = file_digest(Path(str(spec.origin)))
+            waiting += [
+                _source_spec(name) for name in _imports(spec) if _is_users(name.partition(".")[0], home)
+            ]
     return cache_key(digests)
 
 
@@ -75,10 +74,11 @@ def _source_spec(name: str) -> ModuleSpec | None:
     return None
 
 
-def _is_installed(package: str) -> bool:
-    spec = _source_spec(package)
-    places = {"site-packages", "dist-packages"}
-    return package in sys.stdlib_module_names or bool(spec and places & set(Path(str(spec.origin)).parts))
+def _is_users(package: str, home: str) -> bool:
+    if package in _OUR_PACKAGES or package in sys.stdlib_module_names:
+        return False
+    spec, installed = _source_spec(package), {"site-packages", "dist-packages"}
+    return package == home or not (spec and installed & set(Path(str(spec.origin)).parts))
 
 
 def _imports(spec: ModuleSpec) -> Iterator[str]:

@@ -71,9 +71,8 @@ def _check_size(path: Path, width: int, height: int) -> None:
 def _larger_size(path: Path, *version: int) -> tuple[int, int] | None:
     """A file is opened many times, and this reads all of it."""
     with open_video(path) as video:
-        video.decoder.thread_type = (
-            "SLICE"  # so that the decoder's aspect ratio is that of the frame that it gives
-        )
+        # The decoder's aspect ratio is then that of the frame that it gives.
+        video.decoder.thread_type = "SLICE"
         size = larger_size(islice(video.container.demux(video.stream), MAX_FRAMES), video.stream)
     _check_size(path, *size or (0, 0))
     return size
