@@ -71,6 +71,10 @@ def main() -> int:
                 print(f"{case} failed: {error}", file=sys.stderr)
                 failed = True
     print(format_table(["Work", "Input", "Seconds", "MB", "Beside", "Seconds", "MB", "Times as fast"], lines))
+    if not data:
+        print(
+            "FACEWARD_DATA is not set, so every video was a built-in one of 256 x 256 pixels, whatever its label."
+        )
     return failed
 
 
