@@ -2,8 +2,9 @@
 
 import csv
 import json
-import os
 import platform
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,6 @@ import torch
 import yaml
 from videos import pictures
 
-from callbacks.throughput import Throughput
 from faceward.training.configs import CONFIGS
 from faceward.training.jobs import Job
 from faceward_core.media.photos import read_photo
@@ -208,17 +208,28 @@ def test_gradients_are_clipped_at_any_precision(config, precision, train):
     assert mean.norm().item() == pytest.approx(1e-4 * (1 - optimizer.defaults["betas"][0]), rel=0.01)
 
 
+KEPT_MEGABYTES = """
+import os, pathlib, torch, faceward
+from callbacks.throughput import Throughput
+
+def resident():
+    return int(pathlib.Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 2**20
+
+def note(*_):
+    before = resident()
+    torch.ones(2**26)
+    kept.append(resident() - before)
+
+kept, Throughput.on_train_batch_end = [], note
+faceward.run_training(["fit", "--config=swap/smoke", "--trainer.max_steps=1", "--trainer.accelerator=cpu"])
+note()
+print("", *kept)
+"""
+
+
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc is told")
-def test_freed_memory_is_kept_while_training_and_no_longer(train, monkeypatch):
-    def kept_megabytes():
-        def resident():
-            return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 2**20
-
-        before = resident()
-        torch.ones(2**26)
-        return resident() - before
-
-    during = []
-    monkeypatch.setattr(Throughput, "on_train_batch_end", lambda *_: during.append(kept_megabytes()))
-    train("fit", "--config=swap/smoke", "--trainer.max_steps=1", "--trainer.accelerator=cpu")
-    assert during[0] > 200 > kept_megabytes()
+def test_freed_memory_is_kept_while_training_and_no_longer(tmp_path):
+    # In a new process, whose heap has no large holes from other tests.
+    printed = subprocess.check_output([sys.executable, "-c", KEPT_MEGABYTES], cwd=tmp_path)
+    during, after = map(float, printed.split()[-2:])
+    assert during > 200 > after
